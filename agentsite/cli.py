@@ -1,0 +1,28 @@
+"""`manage.py`, and the `agentsite` command that stands for it when installed."""
+
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
+
+from agentsite import setup
+
+# These look at the schema as it is, or need none.
+WITHOUT_MIGRATING = {"help", "version", "check", "migrate", "makemigrations", "showmigrations"}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsite.settings")
+    command = sys.argv[1] if len(sys.argv) > 1 else "help"
+    try:
+        django.setup()
+        if command not in WITHOUT_MIGRATING and not command.startswith("-"):
+            setup.migrate()
+        execute_from_command_line()
+    except ImproperlyConfigured as error:
+        sys.exit(f"Error: {error}")
+    except OperationalError as error:
+        sys.exit(f"Error: the database cannot be used: {error}")

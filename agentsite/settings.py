@@ -1,0 +1,163 @@
+"""Django's settings, made from the variables that docs/configuration.md lists."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+from agentsite import data_folder
+from agentsite import environment as env
+
+# Storage
+
+DATA_DIR = data_folder.create(
+    Path(env.text("AGENTSITE_DATA_DIR") or platformdirs.user_data_dir("agentsite", False))
+)
+SECRET_KEY = env.text("AGENTSITE_SECRET_KEY") or data_folder.secret_key(DATA_DIR)
+DATABASE_URL = env.url("AGENTSITE_DATABASE_URL", "postgresql", "postgres")
+REDIS_URL = env.url("AGENTSITE_REDIS_URL", "redis", "rediss", "unix")
+
+if (DATABASE_URL and not find_spec("psycopg")) or (REDIS_URL and not find_spec("channels_redis")):
+    raise ImproperlyConfigured(
+        'PostgreSQL and Redis need the "cluster" extra: pip install ".[cluster]"'
+    )
+
+_database: dict[str, Any]
+if DATABASE_URL:
+    _database = env.postgres(DATABASE_URL)
+else:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": data_folder.database_file(DATA_DIR),
+        "OPTIONS": {
+            # A deferred transaction that later writes fails at once if another is writing.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            # FULL: "this side effect is starting" must survive a power cut.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+# Every query runs on a pooled thread, so connections can last.
+DATABASES = {"default": _database | {"CONN_MAX_AGE": None}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# One process needs no layer: chat.events hands news over directly.
+CHANNEL_LAYERS = {}
+if REDIS_URL:
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [REDIS_URL], "prefix": "agentsite"},
+    }
+
+# The agent
+
+OPENAI_API_KEY = env.text("OPENAI_API_KEY")
+OPENAI_BASE_URL = env.url("OPENAI_BASE_URL", "https", "http")
+AGENTSITE_MODEL = env.text("AGENTSITE_MODEL")
+AGENTSITE_SYSTEM_PROMPT = env.text(
+    "AGENTSITE_SYSTEM_PROMPT",
+    "You are a helpful assistant. Use the tools for facts that you lack and for arithmetic.",
+)
+AGENTSITE_MAX_STEPS = env.count("AGENTSITE_MAX_STEPS", 8)
+AGENTSITE_MAX_TOKENS = env.count("AGENTSITE_MAX_TOKENS", 500_000)
+AGENTSITE_MAX_SECONDS = env.number("AGENTSITE_MAX_SECONDS", 600)
+AGENTSITE_STALL_SECONDS = env.number("AGENTSITE_STALL_SECONDS", 180)
+AGENTSITE_WORKER_TURNS = env.count("AGENTSITE_WORKER_TURNS", 200)
+AGENTSITE_RUN_WORKER = True  # `serve --no-worker` turns it off.
+
+# Tools
+
+AGENTSITE_TOOLS = env.names("AGENTSITE_TOOLS")
+AGENTSITE_WEATHER_URL = env.url("AGENTSITE_WEATHER_URL", "https", "http")
+AGENTSITE_EMAIL_URL = env.url("AGENTSITE_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
+vars().update(env.mail(AGENTSITE_EMAIL_URL))
+DEFAULT_FROM_EMAIL = env.text("AGENTSITE_EMAIL_FROM")
+EMAIL_TIMEOUT = 20
+
+# The web
+
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.names("AGENTSITE_ALLOWED_HOSTS")]
+ROOT_URLCONF = "agentsite.urls"
+ASGI_APPLICATION = "agentsite.asgi.application"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "agentsite",
+    "chat",
+    "tools_app",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+# Cookies ignore ports, so the usual names would clash with other Django sites on localhost.
+SESSION_COOKIE_NAME = "agentsite_session"
+CSRF_COOKIE_NAME = "agentsite_csrf"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
+]
+
+# A wheel has templates/ and static/ inside this package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATIC_ROOT = DATA_DIR / "static"
+STATICFILES_DIRS = [_assets / "static"]
+STORAGES = {
+    "staticfiles": {"BACKEND": "servestatic.storage.CompressedManifestStaticFilesStorage"},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # Without the default handlers, which would mail errors through the agent's mail server.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
