@@ -1,5 +1,8 @@
 """The tools that come with Agentsite. Models see them in this order."""
 
+from tools_app.builtins.calculator import calculate, celsius_to_fahrenheit
 from tools_app.builtins.clock import get_current_time
+from tools_app.builtins.mail import send_email
+from tools_app.builtins.weather import get_weather
 
-__all__ = ["get_current_time"]
+__all__ = ["calculate", "celsius_to_fahrenheit", "get_current_time", "get_weather", "send_email"]
