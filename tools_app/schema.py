@@ -19,8 +19,8 @@ _PROBLEMS_SHOWN = 5
 def adapter(parameters: list[Parameter], hints: dict[str, Any]) -> Arguments:
     # A BaseModel would reserve names that tools want, such as `schema`, `json` and `copy`.
     fields = {parameter.name: _field(parameter, hints) for parameter in parameters}
-    arguments = TypedDict("Arguments", fields)  # type: ignore[misc]
-    return TypeAdapter(with_config(_CONFIG)(arguments))
+    shape: Any = TypedDict  # Type checkers accept only fields that are written out.
+    return TypeAdapter(with_config(_CONFIG)(shape("Arguments", fields)))
 
 
 def json_schema(arguments: Arguments) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The tools that come with Agentsite. Models see them in this order."""
+"""The tools that come with Agentsite."""
 
 from tools_app.builtins.calculator import calculate, celsius_to_fahrenheit
 from tools_app.builtins.clock import get_current_time

@@ -13,6 +13,8 @@ TOO_BIG = f"Too large or too small: numbers are limited to {MAX_DIGITS:,} digits
 _LIMIT = 10**MAX_DIGITS
 _SHOWN_DIGITS = 15
 
+Operation = Callable[..., Fraction | int | float]
+
 
 class Rounded(Fraction):
     """A value that is only close to the true one."""
@@ -29,7 +31,7 @@ PI = Rounded("3.14159265358979323846264338327950288419716939937510582097494459")
 CONSTANTS = {"pi": PI, "tau": Rounded(2 * PI), "e": Rounded(_WORKING.exp(1))}
 
 
-def apply(operation: Callable[..., Fraction | int | float], *values: Fraction) -> Fraction:
+def apply(operation: Operation, *values: Fraction) -> Fraction:
     """Every step goes through here, so no operation is ever given a number past the limit."""
     raw = operation(*values)
     result = Fraction(raw)
@@ -157,7 +159,7 @@ def _sum(*values: Fraction) -> Fraction:
 
 
 _ON_FLOATS = ("asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "hypot")
-FUNCTIONS: dict[str, Callable[..., Fraction | int | float]] = {
+FUNCTIONS: dict[str, Operation] = {
     "abs": abs,
     "round": _round,
     "floor": math.floor,

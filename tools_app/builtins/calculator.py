@@ -8,7 +8,7 @@ from typing import Annotated
 
 from tools_app import ToolError, tool
 from tools_app.builtins import arithmetic
-from tools_app.builtins.arithmetic import CONSTANTS, FUNCTIONS, apply
+from tools_app.builtins.arithmetic import CONSTANTS, FUNCTIONS, Operation, apply
 
 MAX_LENGTH = 2_000
 MAX_DEPTH = 50
@@ -24,6 +24,7 @@ _NUMBER = r"(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _GROUPED = r"[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?"
 # "10 % 3" and "10 % -3" are remainders; "10% - 3" and "10% of 3" are percentages.
 _MODULO = r"%(?=\s*(?!of|x)[\w(.])|(?<=\s)%(?=\s*-\S)|mod\b"
+_PREFIXES: dict[str, Operation] = {"-": operator.neg, "+": operator.pos, "√": FUNCTIONS["sqrt"]}
 _PRODUCTS = {
     r"//": operator.floordiv,
     r"/": operator.truediv,
@@ -91,8 +92,7 @@ class _Reader:
         if self.depth > MAX_DEPTH:
             raise ToolError(f"The expression is nested more than {MAX_DEPTH} deep. Split it.")
         if prefix := self.take("[-+√]"):
-            operation = {"-": operator.neg, "+": operator.pos, "√": FUNCTIONS["sqrt"]}[prefix[0]]
-            value = apply(operation, self.signed())
+            value = apply(_PREFIXES[prefix[0]], self.signed())
         else:
             value = self.suffixed()
             if self.take(r"\*\*|\^"):
