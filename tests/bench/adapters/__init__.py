@@ -1,0 +1,14 @@
+"""One adapter per product."""
+
+from harness import Adapter
+
+from .bare_relay import BareRelay, BareRelayNoLayer
+from .chainlit import Chainlit
+from .direct import Direct
+
+ADAPTERS: dict[str, type[Adapter]] = {
+    "direct": Direct,
+    "bare-relay": BareRelay,
+    "bare-relay-no-layer": BareRelayNoLayer,
+    "chainlit": Chainlit,
+}
