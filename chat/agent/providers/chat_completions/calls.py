@@ -1,0 +1,94 @@
+"""Join tool-call fragments into calls.
+
+Servers leave out, repeat or reuse both the index and the id, so neither alone tells where one
+call ends. The surest sign of a new call is a name, arriving after complete arguments.
+"""
+
+import json
+import secrets
+from dataclasses import dataclass, field
+
+from chat.agent.state import Call
+from chat.agent.text import Json, clean, parse_arguments
+
+MAX_LABEL = 200
+
+
+@dataclass
+class _Draft:
+    index: object
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extras: Json = field(default_factory=dict)
+
+    def complete(self) -> str:
+        """The arguments so far if they are a whole object, else nothing."""
+        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
+            return ""
+        text = "".join(self.arguments)
+        return "" if parse_arguments(text) is None else text
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._drafts: list[_Draft] = []
+
+    def __len__(self) -> int:
+        return len(self._drafts)
+
+    def feed(self, fragment: Json) -> int:
+        """Return how many characters it added."""
+        function = fragment.get("function") or {}
+        index, call_id = fragment.get("index"), str(fragment.get("id") or "")
+        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+
+        draft = self._find(index, call_id, name)
+        if draft is None or _begins_another(draft, call_id, name, arguments):
+            draft = _Draft(index)
+            self._drafts.append(draft)
+        draft.id = draft.id or call_id
+        if name != draft.name:  # It is either repeated whole or split into fragments.
+            draft.name = name if name.startswith(draft.name) else draft.name + name
+        if extra := fragment.get("extra_content"):
+            draft.extras["extra_content"] = extra
+        if arguments.startswith("{") and draft.complete() in ("{}", arguments):
+            draft.arguments.clear()  # A placeholder, or the whole sent once more.
+        if arguments:
+            draft.arguments.append(arguments)
+        return len(name) + len(arguments)
+
+    def _find(self, index: object, call_id: str, name: str) -> _Draft | None:
+        newest_first = self._drafts[::-1]
+        same_index = [draft for draft in newest_first if index is None or draft.index == index]
+        for draft in same_index if name else same_index + newest_first:
+            if call_id and draft.id == call_id:
+                return draft
+        return same_index[0] if same_index else None
+
+    def whole(self) -> list[Call]:
+        calls: dict[str, Call] = {}
+        for draft in self._drafts:
+            call_id = clean(draft.id)
+            if not call_id or call_id in calls:
+                call_id = secrets.token_hex(5)[:9]  # Mistral takes nine letters or digits.
+            name, arguments = clean(draft.name).strip(), clean("".join(draft.arguments))
+            if name or arguments:
+                calls[call_id] = Call(call_id, name[:MAX_LABEL], arguments, draft.extras)
+        return list(calls.values())
+
+
+def _begins_another(draft: _Draft, call_id: str, name: str, arguments: str) -> bool:
+    if not name or not draft.name:
+        return False
+    if call_id and draft.id and call_id != draft.id:
+        return True
+    complete = draft.complete()
+    if not complete:
+        return False
+    if name != draft.name:
+        return True
+    resent = call_id and complete in ("{}", arguments)
+    return arguments.lstrip().startswith("{") and not resent

@@ -1,0 +1,187 @@
+"""Put a reply together from the chunks of a stream."""
+
+import json
+from typing import Any
+
+from chat.agent.providers import sse
+from chat.agent.providers.base import (
+    MAX_CALLS_PER_REPLY,
+    MAX_REPLY_CHARACTERS,
+    ProviderError,
+    Reply,
+)
+from chat.agent.providers.chat_completions.calls import Calls
+from chat.agent.state import Usage
+from chat.agent.text import Json, clean
+
+TRUNCATED = {"length", "max_tokens", "max_output_tokens", "model_length"}
+REFUSED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content", "sensitive"}
+BROKEN = {"error", "abort", "insufficient_system_resource", "network_error"}
+OPEN_TAG, CLOSE_TAG = "<think>", "</think>"
+MAX_COUNT = 10**9  # Above any real reply, and within an integer column.
+
+
+class Assembler:
+    def __init__(self, reply: Reply) -> None:
+        self.reply, self.step = reply, reply.step
+        self.finished = False
+        self._calls = Calls()
+        self._details: list[Json] = []
+        self._fields: Json = {}
+        self._held = ""  # Content that may turn out to be part of a <think> tag.
+        self._awaited = OPEN_TAG
+
+    @property
+    def overflowed(self) -> bool:
+        return self.reply.size > MAX_REPLY_CHARACTERS or len(self._calls) > MAX_CALLS_PER_REPLY
+
+    def feed(self, chunk: Json) -> None:
+        if chunk is sse.DONE:
+            self.finished = True
+            return
+        choice = (chunk.get("choices") or [{}])[0]
+        if delta := choice.get("delta") or choice.get("message"):
+            self._delta(delta)
+        usage = chunk.get("usage") or choice.get("usage") or _groq_usage(chunk)
+        if usage:  # Some servers send a running total, so the last one counts.
+            self.reply.usage = _usage(usage) or self.reply.usage
+        if reason := choice.get("finish_reason"):
+            self._finish(clean(str(reason))[:64])
+        if self.overflowed:
+            self._finish("length")
+
+    def close(self) -> None:
+        self._release()
+        self.reply.calls = self._calls.whole()[:MAX_CALLS_PER_REPLY]
+        if self._details:
+            self._fields["reasoning_details"] = self._details
+        if self._fields:
+            self.step.extras["fields"] = _storable(self._fields)
+        for call in self.reply.calls:
+            call.extras = _storable(call.extras)
+
+    def _finish(self, reason: str) -> None:
+        self.step.finish_reason, word = reason, reason.lower().partition(":")[0]
+        if word in BROKEN:
+            message = f"The model server gave up in mid-reply ({reason}). Retry."
+            raise ProviderError(message, passing=True)
+        self.finished = True
+        if word in TRUNCATED:
+            self.step.finish = "truncated"
+        elif word in REFUSED:
+            self.step.finish = "refused"
+
+    def _delta(self, delta: Json) -> None:
+        if len(delta) > 1 or "content" not in delta:
+            self._beside_content(delta)
+        content = delta.get("content")
+        if isinstance(content, list):
+            for part in content:
+                if part.get("type") == "thinking":
+                    self._think(_part_text(part["thinking"]), "parts")
+                else:
+                    self._content(_part_text(part))
+        elif content:
+            self._content(content)
+
+    def _beside_content(self, delta: Json) -> None:
+        # Servers that send reasoning under several names repeat the same text in each.
+        name = next((name for name in ("reasoning_content", "reasoning") if delta.get(name)), "")
+        if name:
+            self._think(delta[name], name)
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail)
+            if not name:
+                self._think(detail.get("text") or detail.get("summary") or "", "details")
+        if refusal := delta.get("refusal"):
+            self._content(refusal)
+            self.step.finish = "refused"
+        if extra := delta.get("extra_content"):
+            self._fields["extra_content"] = extra
+        fragments = delta.get("tool_calls") or []
+        if legacy := delta.get("function_call"):
+            fragments = fragments or [{"function": legacy}]
+        for fragment in fragments:
+            self.reply.count(self._calls.feed(fragment))
+
+    def _think(self, text: str, form: str) -> None:
+        self.reply.reasoning.append("" + text)  # Anything but text raises TypeError.
+        self.reply.count(len(text))
+        self.step.extras.setdefault("reasoning_in", form)
+
+    def _detail(self, detail: Json) -> None:
+        """A signed block arrives in fragments and must go back whole."""
+        last = self._details[-1] if self._details else {}
+        same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+        begins_anew = "data" in detail or (last.get("signature") and detail.get("text"))
+        if not last or not same or begins_anew:
+            self._details.append(dict(detail))
+            return
+        for key, value in detail.items():
+            if value and key in ("text", "summary"):
+                last[key] = (last.get(key) or "") + value
+            elif value:
+                last[key] = value
+
+    def _content(self, text: str) -> None:
+        """Some servers leave the reasoning at the start of the content, in <think> tags."""
+        self._held += text
+        if self._awaited == OPEN_TAG:
+            start = self._held.lstrip()
+            if start.startswith(OPEN_TAG):
+                self._held, self._awaited = start.removeprefix(OPEN_TAG), CLOSE_TAG
+            elif OPEN_TAG.startswith(start) and len(self._held) < 100:
+                return
+            else:
+                self._awaited = ""
+        if self._awaited == CLOSE_TAG:
+            thought, closed, rest = self._held.partition(CLOSE_TAG)
+            if not closed:
+                keep = len(CLOSE_TAG)
+                thought, self._held = thought[:-keep], thought[-keep:]
+                self._think(thought, "tags")
+                return
+            self._think(thought, "tags")
+            self._held, self._awaited = rest, ""
+        self._release()
+
+    def _release(self) -> None:
+        held, self._held = self._held, ""
+        (self.reply.reasoning if self._awaited == CLOSE_TAG else self.reply.text).append(held)
+        self.reply.count(len(held))
+
+
+def _part_text(part: Any) -> str:
+    if isinstance(part, list):
+        return "".join(map(_part_text, part))
+    return part if isinstance(part, str) else part.get("text") or ""
+
+
+def _storable(value: Json) -> Json:
+    cleaned: Json = json.loads(clean(json.dumps(value, ensure_ascii=False)), parse_constant=str)
+    return cleaned
+
+
+def _usage(usage: Json) -> Usage | None:
+    def count(source: Json | None, name: str) -> int:
+        value = (source or {}).get(name)
+        return int(value) if isinstance(value, int | float) and 0 < value < MAX_COUNT else 0
+
+    prompt, completion = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    if not prompt:
+        return None  # Servers that do not count send zeros.
+    cached = count(usage.get("prompt_tokens_details"), "cached_tokens")
+    # Some leave reasoning out of the completion and count it only in the total.
+    unlisted = max(0, count(usage, "total_tokens") - prompt - completion)
+    reasoning = count(usage.get("completion_tokens_details"), "reasoning_tokens")
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=completion + unlisted,
+        cached_tokens=cached or count(usage, "prompt_cache_hit_tokens"),
+        reasoning_tokens=reasoning or count(usage, "reasoning_tokens") or unlisted,
+    )
+
+
+def _groq_usage(chunk: Json) -> Json | None:
+    usage: Json | None = (chunk.get("x_groq") or {}).get("usage")
+    return usage

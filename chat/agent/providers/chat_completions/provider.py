@@ -1,0 +1,165 @@
+"""Send a request through the openai SDK and follow its stream."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
+
+import aiohttp
+import httpx2
+import openai
+
+from chat.agent.providers import sse
+from chat.agent.providers.base import Prompt, ProviderError, Reply, Request
+from chat.agent.providers.chat_completions import request as wire
+from chat.agent.providers.chat_completions.chunks import Assembler
+from chat.agent.providers.errors import server_error
+from chat.agent.text import Json, to_json
+
+DRAIN_SECONDS = 0.2
+
+
+class ChatCompletions:
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        model: str,
+        stall_seconds: float,
+        adaptations: frozenset[str] = frozenset(),
+        use_proxy: bool = True,
+    ) -> None:
+        self.model, self._key, self._stall_seconds = model, key, stall_seconds
+        self._adaptations = adaptations
+        address = httpx2.URL(url)
+        self._secrets = [secret for secret in (key, address.password) if len(secret) >= 6]
+        # An address may hold credentials, so traces and errors get this form of it.
+        self._address = str(address.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._client = openai.AsyncOpenAI(
+            base_url=str(address.copy_with(query=None)),
+            default_query=dict(address.params),
+            api_key=key or "none",  # The SDK would otherwise take one from the environment.
+            max_retries=0,  # The loop retries, so that every attempt is in the trace.
+            timeout=httpx2.Timeout(stall_seconds, connect=10),
+            # A redirect would take the conversation to an address that nobody configured.
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False, trust_env=use_proxy),
+        )
+
+    @property
+    def maker(self) -> str:
+        return f"{self._address} {self.model}"
+
+    async def first_listed_model(self) -> str:
+        with self._explained():
+            response = await self._client.get(
+                "/models", cast_to=httpx2.Response, options={"max_retries": 2}
+            )
+        with suppress(ValueError, LookupError, TypeError):
+            listing = response.json()
+            return str((listing if isinstance(listing, list) else listing["data"])[0]["id"])
+        raise ProviderError(f"{self._address} lists no model. An admin should set AGENTSITE_MODEL.")
+
+    def request(self, prompt: Prompt) -> Request:
+        adaptations = self._adaptations | prompt.adaptations
+        pieces = wire.pieces(prompt, self.model, self.maker, adaptations)
+        return Request(f"{self._address}/chat/completions", pieces, adaptations)
+
+    async def stream(self, request: Request, reply: Reply) -> None:
+        with self._explained(request, reply):
+            response: Any = await self._client.post(
+                "/chat/completions",
+                content=request.body,
+                cast_to=httpx2.Response,
+                options={"headers": {"Content-Type": "application/json"}},
+                stream=True,
+                stream_cls=openai.AsyncStream[object],  # Unused: we asked for the bare response.
+            )
+            reply.accepted = True
+            # Only what has worked is remembered for other turns.
+            self._adaptations |= request.adaptations
+            try:
+                await self._read(response, Assembler(reply))
+            finally:
+                await response.aclose()
+
+    async def _read(self, response: httpx2.Response, assembler: Assembler) -> None:
+        if "json" in response.headers.get("content-type", ""):  # It ignored "stream".
+            self._feed(assembler, sse.Decoder().feed(_as_event(await response.aread())))
+        else:
+            try:
+                await self._follow(response, assembler)
+            except (httpx2.HTTPError, aiohttp.ClientError, TimeoutError):
+                if not assembler.finished:
+                    raise
+        if not assembler.finished:
+            message = "The model server ended its stream before the reply was whole. Retry."
+            raise ProviderError(message, passing=True)
+        assembler.close()
+
+    async def _follow(self, response: httpx2.Response, assembler: Assembler) -> None:
+        async with (
+            asyncio.timeout(None) as deadline,
+            aclosing(sse.batches(response.aiter_bytes(), self._stall_seconds)) as batches,
+        ):
+            async for events in batches:
+                self._feed(assembler, events)
+                if assembler.overflowed:
+                    return
+                if events and events[-1] is sse.DONE:
+                    # Reading to the end lets the connection be used again.
+                    deadline.reschedule(asyncio.get_running_loop().time() + DRAIN_SECONDS)
+
+    def _feed(self, assembler: Assembler, events: list[Json]) -> None:
+        for event in events:
+            if event.get("error") or event.get("object") == "error":
+                raise server_error(0, self._redacted(event.get("error") or event), {})
+            try:
+                assembler.feed(event)
+            except (TypeError, AttributeError, ValueError, LookupError) as error:
+                quote = self._redacted(json.dumps(event))[:200]
+                raise ProviderError(
+                    f"The model server sent an unreadable reply: {quote}"
+                ) from error
+        assembler.reply.flush()
+
+    @contextmanager
+    def _explained(
+        self, request: Request | None = None, reply: Reply | None = None
+    ) -> Iterator[None]:
+        try:
+            yield
+        except openai.APIStatusError as error:
+            body = self._redacted(error.body or error.response.reason_phrase)
+            explained = server_error(error.status_code, body, error.response.headers)
+            if request and reply and error.status_code in (400, 422):
+                explained.adaptations = wire.objections(to_json(body), request)
+                if error.code in ("content_filter", "content_policy_violation"):
+                    reply.step.finish = "refused"
+            raise explained from None
+        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, TimeoutError) as error:
+            raise ProviderError(self._network_advice(error, reply), passing=True) from None
+
+    def _network_advice(self, error: Exception, reply: Reply | None) -> str:
+        if isinstance(error.__cause__ or error, httpx2.ReadTimeout | TimeoutError):
+            return f"The model server timed out: it sent nothing for {self._stall_seconds:g} s."
+        if reply and reply.accepted:
+            return "The connection to the model server broke before the reply was whole. Retry."
+        return (
+            f"The model server at {self._address} cannot be reached. "
+            "Check that it is running and that the address is right, then retry."
+        )
+
+    def _redacted(self, value: object) -> Any:
+        """Servers quote the key that they reject."""
+        text = json.dumps(value, default=str)
+        for secret in self._secrets:
+            text = text.replace(json.dumps(secret)[1:-1], "[secret]")
+        return json.loads(text, parse_constant=str)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _as_event(body: bytes) -> bytes:
+    return b"data: " + b" ".join(body.splitlines()) + b"\n\n"

@@ -1,0 +1,62 @@
+"""Turn what a model server objects with into advice, and decide whether to try again."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from chat.agent.providers.base import ProviderError
+from chat.agent.text import to_json
+
+MAX_QUOTE = 600
+TOO_LONG = re.compile(r"context.(length|window|size)|maximum context|prompt is too long", re.I)
+NO_CREDIT = re.compile(r"insufficient.(quota|balance|credit)|credit balance", re.I)
+BAD_KEY = re.compile(r"invalid.api.key|api.key.not.valid|authentication_error", re.I)
+
+
+def server_error(status: int, body: object, headers: Mapping[str, str]) -> ProviderError:
+    """`body` must already be free of our key. `status` is 0 for an error inside a stream."""
+    whole = body if isinstance(body, str) else to_json(body)
+    if not status and isinstance(body, dict) and re.fullmatch(r"[45]\d\d", str(body.get("code"))):
+        status = int(body["code"])
+    wait, passing = _retry_after(headers), False
+    if status in (401, 403) or BAD_KEY.search(whole):
+        advice = "The model server did not accept the API key. An admin should check the key."
+    elif status == 402 or NO_CREDIT.search(whole):
+        advice = "The provider's account is out of credit or quota. An admin should check billing."
+    elif status != 429 and (status == 413 or TOO_LONG.search(whole)):
+        advice = "The conversation is too long for the model's context. Start a new one."
+    elif status == 404 or 300 <= status < 400:
+        advice = (
+            "The model server has no such model or address. An admin should check "
+            "AGENTSITE_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
+        )
+    elif status == 429:
+        when = f"in {wait:.0f} s" if wait > 1 else "shortly"
+        advice, passing = f"The provider is limiting requests. Retry {when}.", True
+    elif status >= 500 or status in (0, 408, 409):
+        advice, passing = "The model server had an error. Retry shortly.", True
+    else:
+        advice = "The model server rejected the request. The trace shows what was sent."
+    said = " ".join((_message(body) or whole).split())[:MAX_QUOTE]
+    source = f"It said (HTTP {status})" if status else "It said"
+    return ProviderError(f"{advice} {source}: {said}", passing=passing, retry_after=wait)
+
+
+def _message(body: object) -> str:
+    if isinstance(body, list) and body:
+        return _message(body[0])
+    if isinstance(body, dict):
+        return _message(body.get("message") or body.get("error"))
+    return body if isinstance(body, str) else ""
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return 0

@@ -1,0 +1,76 @@
+"""Server-sent events, a batch for each read from the network.
+
+The SDK's own readers hide [DONE], which tells a finished stream from a cut one, or split lines at
+U+2028, and they cost a wake-up for every token.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from chat.agent.providers.base import ProviderError
+from chat.agent.text import Json
+
+DONE: Json = {"done": True}
+FRAME_SECONDS = 0.06
+FULL_READ = 16 * 1024  # The transport's largest. More is probably waiting behind it.
+MAX_EVENT_BYTES = 16 * 1024 * 1024
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._rest = bytearray()
+        self._data = b""
+        self._is_error = False
+
+    def feed(self, chunk: bytes) -> list[Json]:
+        self._rest += chunk
+        if len(self._rest) + len(self._data) > MAX_EVENT_BYTES:
+            raise ProviderError("The model server sent an event of more than 16 MB.")
+        if b"\n" not in chunk:
+            return []
+        *lines, self._rest = self._rest.split(b"\n")
+        return [event for line in lines if (event := self._line(bytes(line).strip()))]
+
+    def _line(self, line: bytes) -> Json | None:
+        if not line:
+            if self._data:
+                raise ProviderError("The model server sent a broken event.", passing=True)
+            self._is_error = False
+            return None
+        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        value = value.lstrip()
+        if name == b"error" or (name == b"event" and value == b"error"):
+            self._is_error = True
+        if name not in (b"data", b"error"):
+            return None
+        if not self._data and not value.startswith(b"{"):
+            if self._is_error:
+                return {"error": value.decode(errors="replace")}
+            return DONE if value == b"[DONE]" else None  # The rest are keep-alives.
+        self._data += value
+        try:
+            event: Json = json.loads(self._data.decode(errors="replace"), strict=False)
+        except (ValueError, RecursionError):
+            return None  # It may go on in the next line.
+        self._data = b""
+        return {"error": event.get("error", event)} if self._is_error else event
+
+
+async def batches(chunks: AsyncIterator[bytes], stall_seconds: float) -> AsyncGenerator[list[Json]]:
+    """Yield the first events at once, and then one batch for each frame of the page."""
+    decoder = Decoder()
+    began = heard = time.monotonic()
+    first = True
+    async for chunk in chunks:
+        events, clock = decoder.feed(chunk), time.monotonic()
+        if not events:
+            if clock - heard > stall_seconds:  # Comments keep the connection open, but no more.
+                raise TimeoutError
+            continue
+        began, heard, first = clock if first else began, clock, False
+        yield events
+        if clock - began > FRAME_SECONDS and len(chunk) < FULL_READ and events[-1] is not DONE:
+            await asyncio.sleep(FRAME_SECONDS)
+    yield decoder.feed(b"\n")

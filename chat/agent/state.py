@@ -1,0 +1,198 @@
+"""A turn as the loop sees it. chat.models.records stores these objects field by field."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+from chat.agent.status import ABANDONED, ENDINGS, GUARDS, OPEN, CallStatus, StepStatus, TurnStatus
+from chat.agent.text import Json, clean, parse_arguments
+
+MAY_HAVE_HAPPENED = (
+    "The outcome is unknown: this call was started, then interrupted before it gave a result. "
+    "It may have taken effect. Tell the user, and do not assume either way."
+)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Input includes cached tokens; output includes reasoning."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+    estimated: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @classmethod
+    def of(cls, steps: Iterable["Step"]) -> "Usage":
+        usages = [step.usage for step in steps]
+        return cls(
+            sum(usage.input_tokens for usage in usages),
+            sum(usage.output_tokens for usage in usages),
+            sum(usage.cached_tokens for usage in usages),
+            sum(usage.reasoning_tokens for usage in usages),
+            any(usage.estimated for usage in usages),
+        )
+
+
+@dataclass(eq=False)
+class Call:
+    provider_id: str
+    name: str
+    arguments: str  # As the model wrote them.
+    extras: Json = field(default_factory=dict)
+    status: CallStatus = CallStatus.PENDING
+    result: str = ""
+    result_cap: int | None = None  # How many of its characters the model is sent.
+    side_effects: bool = False
+    ask_reason: str = ""
+    asked_at: datetime | None = None
+    decided_at: datetime | None = None
+    decided_by: str = ""
+    edited_arguments: str = ""  # What a person approved in place of the model's.
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    id: int = 0
+
+    @cached_property
+    def request(self) -> tuple[str, Json | str]:
+        """What the model asked for: the name, and the arguments parsed if they can be."""
+        parsed = parse_arguments(self.arguments)
+        return self.name, self.arguments if parsed is None else parsed
+
+    @property
+    def parsed(self) -> Json | None:
+        """The arguments that it runs with."""
+        if self.edited_arguments:
+            return parse_arguments(self.edited_arguments)
+        return self.request[1] if isinstance(self.request[1], dict) else None
+
+    def end(self, status: CallStatus, result: str) -> None:
+        self.status, self.result, self.ended_at = status, clean(result), now()
+
+
+@dataclass(eq=False)
+class Step:
+    """One attempt at a model call. An abandoned attempt shares its number with the next."""
+
+    number: int
+    model: str = ""
+    maker: str = ""  # Extras go back only to the provider and model that made them.
+    closing: bool = False  # Sent after a guard tripped, to get a partial answer.
+    status: StepStatus = StepStatus.RUNNING
+    text: str = ""
+    reasoning: str = ""
+    extras: Json = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    finish: Literal["", "truncated", "refused"] = ""
+    finish_reason: str = ""  # In the provider's words.
+    usage: Usage = Usage()
+    error: str = ""
+    started_at: datetime = field(default_factory=now)
+    first_token_at: datetime | None = None
+    ended_at: datetime | None = None
+    id: int = 0
+
+    def end(self, status: StepStatus, error: str = "") -> None:
+        self.status, self.error, self.ended_at = status, clean(error), now()
+
+
+@dataclass(eq=False)
+class Turn:
+    question: str  # Empty for Continue and Retry, which carry on from the turn before.
+    status: TurnStatus = TurnStatus.RUNNING
+    attempts: list[Step] = field(default_factory=list)
+    seconds: float = 0  # Time at work, without the queue and waits for approval.
+    error: str = ""
+    id: int = 0
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for step in self.attempts if step.status not in ABANDONED]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for step in self.attempts for call in step.calls]
+
+    @property
+    def overhead(self) -> Usage:
+        return Usage.of(step for step in self.attempts if step.status in ABANDONED)
+
+    @property
+    def answer(self) -> str:
+        """The last reply. After a guard, the best that the turn has to show."""
+        steps = self.steps
+        text = steps[-1].text if steps and steps[-1].status != StepStatus.FAILED else ""
+        if self.status not in GUARDS or (text.strip() and not steps[-1].calls):
+            return text
+        return "\n\n".join([*self._progress(), ENDINGS[self.status]])
+
+    def _progress(self) -> Iterator[str]:
+        for step in self.steps[-3:]:
+            if step.text.strip() and step.status != StepStatus.FAILED:
+                yield step.text.strip()
+            for call in step.calls:
+                if call.status == CallStatus.OK:
+                    yield f"{call.name} gave: {call.result[:500]}"
+
+    def interrupt(self, step_status: StepStatus = StepStatus.LOST) -> None:
+        """Settle whatever was under way, so that no side effect can run twice unasked."""
+        for step in self.attempts[-1:]:
+            if step.status == StepStatus.RUNNING:
+                step.end(step_status)
+            for call in step.calls:
+                if call.status == CallStatus.RUNNING and call.side_effects:
+                    call.end(CallStatus.UNKNOWN, MAY_HAVE_HAPPENED)
+                elif call.status == CallStatus.RUNNING:
+                    call.status, call.started_at = CallStatus.PENDING, None
+
+    def end(self, status: TurnStatus, error: str = "") -> None:
+        """Every call gets a result, or the provider would reject the next request."""
+        self.interrupt(StepStatus.STOPPED)
+        self.status, self.error = status, clean(error)
+        for call in self.calls:
+            if call.status in OPEN:
+                call.end(CallStatus.SKIPPED, f"This call was skipped. {ENDINGS[status]}")
+
+
+class InvalidArguments(Exception):
+    """The message tells the model what to correct."""
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool on offer."""
+
+    name: str
+    description: str
+    parameters: Json
+    side_effects: bool
+    asks: bool
+    validate: Callable[[Json], Json]  # Gives canonical arguments, or raises InvalidArguments.
+
+
+@dataclass(frozen=True)
+class Limits:
+    steps: int
+    tokens: int
+    seconds: float
+
+
+@dataclass
+class State:
+    turn: Turn
+    limits: Limits
+    system_prompt: str = ""
+    earlier: list[Turn] = field(default_factory=list)  # Oldest first.
+    tools: Mapping[str, ToolSpec] = field(default_factory=dict)
+    stop_requested: bool = False
