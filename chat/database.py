@@ -1,0 +1,41 @@
+"""Run ORM code from async code, on threads that keep their connections.
+
+Channels' own helper puts every consumer on one thread, where a slow query freezes all streams.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, TypeVarTuple
+
+from django.db import Error, connection
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+# SQLite takes one writer at a time and makes the others sleep, so a queue is faster.
+_writers = ThreadPoolExecutor(1 if connection.vendor == "sqlite" else 4, "database-write")
+_readers = ThreadPoolExecutor(3, "database-read")
+
+
+async def write(function: Callable[[*Args], T], *args: *Args) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_writers, _call, function, args)
+
+
+async def read(function: Callable[[*Args], T], *args: *Args) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_readers, _call, function, args)
+
+
+def _call(function: Callable[[*Args], T], args: tuple[*Args]) -> T:
+    try:
+        return function(*args)
+    except Error:
+        connection.close()  # It may be broken, and the next call opens a new one.
+        raise
+
+
+def explain(error: Exception) -> str:
+    """A sentence for people. The error's own text may name hosts and users."""
+    if any(words in str(error) for words in ("disk is full", "No space left", "disk I/O error")):
+        return "Nothing can be saved: the server's disk is full or failing."
+    return "The database is not answering."

@@ -1,0 +1,40 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+
+class Conversation(models.Model):
+    """A tree of turns. The path from its head back to the root is what the chat shows."""
+
+    # The page picks it, so that it can listen for the answer before the first message is sent.
+    key = models.UUIDField(unique=True, default=uuid.uuid4)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+", db_index=False
+    )
+    title = models.CharField(max_length=80)
+    head = models.ForeignKey(
+        "Turn", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
+    )
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "updated_at"], name="conversations_by_owner")]
+
+    def __str__(self) -> str:
+        # Not the title: /admin/ lists these when a user is deleted, and must show no content.
+        return f"Conversation {self.key}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("conversation", args=[self.key])
+
+    def path(self, to: int | None) -> list[int]:
+        """The ids of the turns from the root to this one."""
+        parents = dict(self.turns.values_list("id", "parent_id")) if to else {}
+        path = []
+        while to in parents:
+            path.append(to)
+            to = parents[to]
+        return path[::-1]

@@ -1,0 +1,119 @@
+"""Move turns between their rows and the loop's objects (chat.agent.state)."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+
+from chat.agent import state
+from chat.agent.status import LIVE, CallStatus, StepStatus, TurnStatus
+from chat.agent.text import to_json
+from chat.models.turns import Step, ToolCall, Turn
+
+USAGE = [field.name for field in fields(state.Usage)]
+STEP = [field.name for field in fields(state.Step) if field.name not in ("id", "calls", "usage")]
+CALL = [field.name for field in fields(state.Call) if field.name != "id"]
+# What is settled when the row is made is not written again.
+STEP_UPDATE = [n for n in STEP if n not in ("number", "model", "maker", "closing", "started_at")]
+CALL_UPDATE = [n for n in CALL if n not in ("provider_id", "name", "arguments", "extras")]
+
+
+def load(rows: Sequence[Turn]) -> list[state.Turn]:
+    """Two queries, however many turns there are."""
+    turns = {
+        row.pk: state.Turn(row.question, TurnStatus(row.status), [], row.seconds, row.error, row.pk)
+        for row in rows
+    }
+    begun = [row.pk for row in rows if row.model]
+    steps = {}
+    step_rows = Step.objects.filter(turn_id__in=begun).order_by("id")
+    for values in step_rows.values("id", "turn_id", *STEP, *USAGE) if begun else ():
+        turn, usage = turns[values.pop("turn_id")], state.Usage(*map(values.pop, USAGE))
+        values |= {"status": StepStatus(values["status"]), "extras": json.loads(values["extras"])}
+        steps[values["id"]] = state.Step(**values, usage=usage)
+        turn.attempts.append(steps[values["id"]])
+    call_rows = ToolCall.objects.filter(turn_id__in=begun).order_by("id")
+    for values in call_rows.values("id", "step_id", *CALL) if begun else ():
+        values |= {"status": CallStatus(values["status"]), "extras": json.loads(values["extras"])}
+        if step := steps.get(values.pop("step_id")):  # A running turn may have grown meanwhile.
+            step.calls.append(state.Call(**values))
+    return list(turns.values())
+
+
+def summary(turn: state.Turn) -> dict[str, Any]:
+    """The columns of the turn's own row."""
+    steps = turn.steps
+    return vars(state.Usage.of(steps)) | {
+        "status": turn.status,
+        "error": turn.error,
+        "seconds": turn.seconds,
+        "model": turn.attempts[-1].model if turn.attempts else "",
+        "step_count": len(steps),
+        "call_count": len(turn.calls),
+        "overhead_tokens": turn.overhead.tokens,
+        "ended_at": None if turn.status in LIVE else state.now(),
+        "version": F("version") + 1,
+        "fence": F("fence") + 1,
+    }
+
+
+class Writer:
+    """Writes the steps and calls that have changed. Every change to one moves its status."""
+
+    def __init__(self, turn: state.Turn) -> None:
+        self.turn = turn
+        self._stored: dict[state.Step | state.Call, str] = {s: s.status for s in turn.attempts}
+        self._stored |= {call: call.status for call in turn.calls}
+
+    def write(self, store_request: Callable[[], dict[str, Any]] = dict) -> None:
+        """Call it in a transaction that holds the turn's row.
+
+        `store_request` gives a new step its remaining columns. It is called once the rows
+        before that step have ids, because a request quotes them.
+        """
+        written: dict[state.Step | state.Call, str] = {}
+        for step in self.turn.attempts:
+            if self._stored.get(step) != step.status:
+                self._write_step(step, store_request)
+                written[step] = step.status
+            for call in step.calls:
+                if self._stored.get(call) != call.status:
+                    self._write_call(call, step)
+                    written[call] = call.status
+        transaction.on_commit(lambda: self._stored.update(written))
+
+    def _write_step(self, step: state.Step, store_request: Callable[[], dict[str, Any]]) -> None:
+        usage = vars(step.usage)
+        if step in self._stored:
+            Step.objects.filter(pk=step.id).update(**_columns(step, STEP_UPDATE), **usage)
+        else:
+            columns = _columns(step, STEP) | usage | store_request()
+            step.id = Step.objects.create(turn_id=self.turn.id, **columns).pk
+
+    def _write_call(self, call: state.Call, step: state.Step) -> None:
+        if call in self._stored:
+            ToolCall.objects.filter(pk=call.id).update(**_columns(call, CALL_UPDATE))
+        else:
+            columns = _columns(call, CALL)
+            call.id = ToolCall.objects.create(turn_id=self.turn.id, step_id=step.id, **columns).pk
+
+
+@contextmanager
+def editing(row: Turn) -> Iterator[state.Turn]:
+    """Change a turn that no worker is running. The caller holds its row's lock.
+
+    The fence moves, so a worker that believes otherwise can write nothing more.
+    """
+    [turn] = load([row])
+    writer = Writer(turn)
+    yield turn
+    writer.write()
+    Turn.objects.filter(pk=row.pk).update(**summary(turn))
+
+
+def _columns(item: state.Step | state.Call, names: list[str]) -> dict[str, Any]:
+    return {n: to_json(item.extras) if n == "extras" else getattr(item, n) for n in names}

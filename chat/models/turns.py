@@ -1,0 +1,173 @@
+"""The rows that the loop runs on, and that the chat and the inspector show.
+
+Each text has one home: a question on its turn, a reply on its step, a result on its call.
+"""
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from chat.agent.status import ABANDONED, ASK_REASONS, ENDINGS, LIVE, AskReason, TurnStatus
+from chat.models.conversations import Conversation
+
+
+class WithUsage(models.Model):
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    cached_tokens = models.BigIntegerField(default=0)
+    reasoning_tokens = models.BigIntegerField(default=0)
+    estimated = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Timed(models.Model):
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def duration(self) -> float | None:
+        if not self.started_at or not self.ended_at:
+            return None
+        return (self.ended_at - self.started_at).total_seconds()
+
+
+class Turn(WithUsage):
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
+    # Turns go with their conversation: cascading down a long chain would overflow the stack.
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
+    )
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    send_key = models.CharField(max_length=32)
+    status = models.CharField(max_length=16, default=TurnStatus.QUEUED.value)
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    # Moves with every change that a page could show.
+    version = models.IntegerField(default=0)
+
+    # Totals, so that lists never aggregate. Overhead is what abandoned attempts spent.
+    model = models.TextField(default="")
+    step_count = models.IntegerField(default=0)
+    call_count = models.IntegerField(default=0)
+    overhead_tokens = models.BigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+
+    # The lease. The fence moves with every claim and save, and a save must name its last value.
+    worker = models.CharField(max_length=32, default="")
+    lease_until = models.DateTimeField(null=True)
+    fence = models.IntegerField(default=0)
+    pinned = models.BooleanField(default=False)  # To the `ask` command that started it.
+    stop_requested = models.BooleanField(default=False)
+
+    error = models.TextField(default="")
+    question = models.TextField(default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["status"], name="turns_by_status")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"],
+                condition=models.Q(status__in=[status.value for status in LIVE]),
+                name="one_live_turn",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Turn {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("trace", args=[self.pk])
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def reason(self) -> str:
+        """Why it ended without a whole answer."""
+        return self.error or ENDINGS.get(TurnStatus(self.status), "")
+
+
+class Step(WithUsage, Timed):
+    """See chat.agent.state.Step."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="attempts")
+    number = models.IntegerField()
+    status = models.CharField(max_length=16)
+    model = models.TextField()
+    maker = models.TextField()
+    closing = models.BooleanField()
+    finish = models.CharField(max_length=16)
+    finish_reason = models.CharField(max_length=64)
+    first_token_at = models.DateTimeField(null=True)
+
+    # Its request: the first `shared` pieces of the base step's, and then those it `added`.
+    url = models.TextField()
+    base_id = models.BigIntegerField(null=True)
+    shared = models.IntegerField()
+    added = models.TextField()
+    request_hash = models.CharField(max_length=64)
+
+    error = models.TextField()
+    extras = models.TextField()  # JSON as text, because PostgreSQL would reorder its keys.
+    text = models.TextField()
+    reasoning = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Step {self.number} of turn {self.turn_id}"
+
+    @property
+    def abandoned(self) -> bool:
+        return self.status in ABANDONED
+
+
+class ToolCall(Timed):
+    """See chat.agent.state.Call."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="tool_calls")
+    step = models.ForeignKey(
+        Step, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    name = models.CharField(max_length=200)
+    status = models.CharField(max_length=16)
+    side_effects = models.BooleanField()
+    ask_reason = models.CharField(max_length=16)
+    asked_at = models.DateTimeField(null=True)
+    decided_at = models.DateTimeField(null=True)
+    # A name and not a link, so that the record outlives the account.
+    decided_by = models.CharField(max_length=150)
+    result_cap = models.IntegerField(null=True)
+    provider_id = models.TextField()
+    extras = models.TextField()
+    arguments = models.TextField()
+    edited_arguments = models.TextField()
+    result = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Call {self.pk} of turn {self.turn_id}"
+
+    @property
+    def why_it_asks(self) -> str:
+        return ASK_REASONS[AskReason(self.ask_reason)]
+
+
+class Recovery(models.Model):
+    """A worker took the turn up after another had died, or had shut down and handed it over."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="recoveries")
+    at = models.DateTimeField(default=timezone.now)
+    handed_over = models.BooleanField(default=False)
+    wasted_tokens = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"Recovery of turn {self.turn_id}"
