@@ -1,0 +1,130 @@
+"""Which worker runs which turn. The database is the queue, and its clock is the only one used."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+
+from chat import actions
+from chat.agent.status import LIVE, StepStatus, TurnStatus
+from chat.models import Recovery, Step, Turn, records
+
+# A lone process never takes a turn from itself, so its lease only has to be short enough for a
+# quick restart. Among several, it must also outlast a busy moment.
+LEASE_SECONDS = 12 if settings.REDIS_URL else 3
+PINNED_LEASE_SECONDS = 12
+RENEW_SECONDS = LEASE_SECONDS / 4 if settings.REDIS_URL else 1.5
+MAX_RECOVERIES = 5
+
+
+def expiry(seconds: float) -> Any:
+    return Now() + timedelta(seconds=seconds)
+
+
+class Queue:
+    """Hands one worker its next turns, taking people in rotation."""
+
+    def __init__(self, worker: str, capacity: int) -> None:
+        self.worker, self.capacity = worker, capacity
+        self._served: dict[int | None, int] = {}
+        self._clock = itertools.count(1)
+
+    def claim(self, running: Mapping[int, int | None]) -> list[Turn]:
+        """`running` maps the turns that this worker has to their owners."""
+        queued = Turn.objects.filter(status=TurnStatus.QUEUED, pinned=False).order_by("id")
+        waiting = [row for row in queued.values_list("id", "owner_id") if row[0] not in running]
+        held = Counter(running.values())
+        # Half of the places stay open to everyone else.
+        share = max(1, self.capacity // 2)
+        chosen: list[int] = []
+        while len(running) + len(chosen) < self.capacity:
+            waiting = [row for row in waiting if held[row[1]] < share]
+            if not waiting:
+                break
+            row = min(waiting, key=lambda row: (held[row[1]], self._served.get(row[1], 0)))
+            waiting.remove(row)
+            chosen.append(row[0])
+            held[row[1]] += 1
+            self._served[row[1]] = next(self._clock)
+        return take(chosen, self.worker, LEASE_SECONDS)
+
+
+def take(ids: list[int], worker: str, seconds: float) -> list[Turn]:
+    """Claim those of these turns that are still queued."""
+    if not ids:
+        return []
+    with transaction.atomic():
+        queued = Turn.objects.filter(pk__in=ids, status=TurnStatus.QUEUED)
+        rows = list(_locked(queued))
+        queued.filter(pk__in=[row.pk for row in rows]).update(
+            status=TurnStatus.RUNNING,
+            worker=worker,
+            lease_until=expiry(seconds),
+            fence=F("fence") + 1,
+            version=F("version") + 1,
+        )
+    for row in rows:
+        row.status, row.fence = TurnStatus.RUNNING, row.fence + 1
+    return rows
+
+
+@transaction.atomic
+def renew(
+    worker: str, ids: Collection[int], seconds: float, output_tokens: Mapping[int, int]
+) -> dict[int, bool]:
+    """Return the turns that are still this worker's, and whether each has been asked to stop.
+
+    It also notes what each stream has produced, so that a crash's waste can be counted.
+    """
+    ours = Turn.objects.filter(pk__in=ids, worker=worker, status__in=LIVE)
+    ours.update(lease_until=expiry(seconds))
+    kept = dict(ours.values_list("id", "stop_requested"))
+    streaming = Step.objects.filter(status=StepStatus.RUNNING, turn_id__in=list(kept))
+    steps = [Step(pk=step_id, output_tokens=count) for step_id, count in output_tokens.items()]
+    streaming.bulk_update(steps, ["output_tokens"])
+    return kept
+
+
+def recover(running: Collection[int]) -> None:
+    """Put turns whose worker has gone back in the queue, or end those that nobody may take up."""
+    _recover_expired((Q(status=TurnStatus.RUNNING) | Q(pinned=True)) & ~Q(pk__in=running))
+
+
+def recover_pinned() -> None:
+    """End the turns of `ask` commands that were killed."""
+    _recover_expired(Q(pinned=True))
+
+
+def _recover_expired(which: Q) -> None:
+    expired = Turn.objects.filter(which, status__in=LIVE, lease_until__lt=Now())
+    for turn_id in list(expired.values_list("id", flat=True)):
+        with transaction.atomic():
+            for row in _locked(expired.filter(pk=turn_id)):
+                _recover(row)
+
+
+def _recover(row: Turn) -> None:
+    with records.editing(row) as turn:
+        wasted = turn.overhead.tokens
+        if row.pinned or row.stop_requested:
+            turn.end(TurnStatus.STOPPED)
+        elif row.recoveries.filter(handed_over=False).count() >= MAX_RECOVERIES:
+            turn.interrupt()
+            turn.end(TurnStatus.FAILED, "The worker kept dying during this turn, so it was ended.")
+        else:
+            turn.interrupt()
+            turn.status = TurnStatus.QUEUED
+            Recovery.objects.create(turn=row, wasted_tokens=turn.overhead.tokens - wasted)
+    Turn.objects.filter(pk=row.pk).update(worker="")
+    actions.announce(row.conversation, settled=False)
+
+
+def _locked(turns: QuerySet[Turn]) -> QuerySet[Turn]:
+    """A row that another transaction holds is being dealt with."""
+    return turns.select_for_update(skip_locked=True, of=["self"]).select_related("conversation")

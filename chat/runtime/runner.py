@@ -1,0 +1,129 @@
+"""Run one claimed turn: give the loop its database, tools, model and watchers."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+
+from chat import database, events
+from chat.agent.loop import Loop
+from chat.agent.providers.base import Provider, Request
+from chat.agent.state import Call, Limits, State, Step
+from chat.agent.status import StepStatus, TurnStatus
+from chat.events import hub
+from chat.models import Turn
+from chat.runtime import leases
+from chat.runtime.providers import Providers
+from chat.runtime.store import LeaseLost, Store
+from chat.runtime.toolbox import Toolbox
+
+T = TypeVar("T")
+OUTAGE_SECONDS = 600
+
+logger = logging.getLogger(__name__)
+
+
+def default_limits() -> Limits:
+    return Limits(
+        settings.AGENTSITE_MAX_STEPS, settings.AGENTSITE_MAX_TOKENS, settings.AGENTSITE_MAX_SECONDS
+    )
+
+
+class Runner:
+    """The loop's Host."""
+
+    def __init__(self, store: Store, providers: Providers, limits: Limits) -> None:
+        self.row: Turn = store.row
+        self.topic = events.topic(self.row.owner_id, self.row.conversation.key)
+        self.state = State(store.turn, limits, settings.AGENTSITE_SYSTEM_PROMPT, store.earlier)
+        self.loop = Loop(self.state, self)
+        self._store, self._providers, self._toolbox = store, providers, Toolbox(self.row)
+        self._drafts: list[events.Draft] = []
+        self._progress = events.Progress()
+        if self.row.stop_requested:
+            self.loop.stop()
+
+    async def run(self) -> None:
+        """Whatever is left undone, the lease runs out and recovery takes it from there."""
+        try:
+            try:
+                await self.loop.run()
+            except (LeaseLost, OperationalError, InterfaceError):
+                raise
+            except Exception:
+                logger.exception("Turn %s failed.", self.row.pk)
+                self.state.turn.end(TurnStatus.FAILED, "An internal error. The log has details.")
+                await self.save(self.state)
+        except LeaseLost:
+            logger.info("Turn %s is no longer this worker's.", self.row.pk)
+        except Exception:
+            logger.exception("Turn %s could not be saved.", self.row.pk)
+
+    @property
+    def streaming(self) -> Step | None:
+        attempts = self.state.turn.attempts
+        return attempts[-1] if attempts and attempts[-1].status == StepStatus.RUNNING else None
+
+    def resend(self) -> None:
+        hub.publish(self.topic, self._progress)
+        if self._drafts:
+            text = "".join(draft.text for draft in self._drafts)
+            reasoning = "".join(draft.reasoning for draft in self._drafts)
+            self._drafts = [events.Draft(self._drafts[0].step_id, 0, text, reasoning)]
+            hub.publish(self.topic, self._drafts[0])
+
+    async def refresh(self, state: State) -> None:
+        state.tools = await self._patiently(self._toolbox.on_offer)
+
+    async def save(self, state: State, request: Request | None = None) -> None:
+        while True:
+            began = time.monotonic()
+            if await self._patiently(lambda: database.write(self._store.save, request)):
+                self.loop.stop()
+            # A process that was frozen just after the commit may have lost the turn meanwhile.
+            # Before it starts a side effect, it must pass the fence again.
+            starting = any(c.status == "running" and c.side_effects for c in state.turn.calls)
+            if not starting or time.monotonic() - began < leases.LEASE_SECONDS / 2:
+                break
+        self._drafts = []
+        hub.publish(self.topic, events.Changed(settled=state.turn.status != TurnStatus.RUNNING))
+
+    async def connect(self) -> Provider:
+        return await self._providers.connect(self._report)
+
+    async def run_tool(self, call: Call) -> None:
+        await self._toolbox.run(call)
+
+    def show(self, step: Step, text: str, reasoning: str) -> None:
+        last = self._drafts[-1] if self._drafts else None
+        offset = last.offset + len(last.text) + len(last.reasoning) if last else 0
+        self._drafts.append(events.Draft(step.id, offset, text, reasoning))
+        hub.publish(self.topic, self._drafts[-1])
+
+    def _report(self, progress: events.Progress) -> None:
+        if progress != self._progress:
+            self._progress = progress
+            hub.publish(self.topic, progress)
+
+    async def _patiently(self, query: Callable[[], Awaitable[T]]) -> T:
+        """Sit out a restart or a full disk, so that a result we hold is not lost."""
+        deadline, pause = time.monotonic() + OUTAGE_SECONDS, 0.0
+        while True:
+            try:
+                result = await query()
+            except (OperationalError, InterfaceError) as error:
+                if time.monotonic() > deadline:
+                    raise
+                if not pause:
+                    logger.warning("Turn %s is waiting for the database: %s", self.row.pk, error)
+                self._report(events.Progress(f"{database.explain(error)} Trying again…"))
+                pause = min(1.0, pause + 0.1)
+                await asyncio.sleep(pause)
+            else:
+                if pause:
+                    self._report(events.Progress())
+                return result

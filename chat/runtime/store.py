@@ -1,0 +1,67 @@
+"""Load a claimed turn and save it, for as long as the claim holds."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from chat.agent import state
+from chat.agent.providers.base import Request
+from chat.agent.status import LIVE, StepStatus, TurnStatus
+from chat.models import Recovery, Turn, records, requests
+
+
+class LeaseLost(Exception):
+    """The turn was taken over, ended or deleted, and this worker must write nothing more."""
+
+
+class Store:
+    def __init__(self, row: Turn) -> None:
+        self.row, self._fence = row, row.fence
+        conversation = row.conversation
+        path = conversation.path(row.parent_id)
+        rows = conversation.turns.in_bulk(path)
+        *self.earlier, self.turn = records.load([*(rows[turn_id] for turn_id in path), row])
+        self._writer = records.Writer(self.turn)
+        self._attempts_at_start = len(self.turn.attempts)
+
+        attempts = [step.id for turn in [*self.earlier, self.turn] for step in turn.attempts]
+        self._base_id = attempts[-1] if attempts else None
+        self._base_keys = requests.Chain(conversation.pk).keys(self._base_id) if attempts else []
+
+    @transaction.atomic
+    def save(self, request: Request | None) -> bool:
+        """Return whether someone has asked the turn to stop.
+
+        The fence moves each time. So if a commit went through and only its reply was lost,
+        trying again raises LeaseLost, and recovery reads what is really there.
+        """
+        turn, ours = self.turn, Turn.objects.filter(pk=self.row.pk, fence=self._fence)
+        stopping = not ours.filter(stop_requested=False).update(**records.summary(turn))
+        if stopping:
+            if turn.status in LIVE and turn.status != TurnStatus.RUNNING:
+                turn.end(TurnStatus.STOPPED)  # Once parked, nobody would see the request.
+            if not ours.update(**records.summary(turn)):
+                raise LeaseLost
+        self._writer.write(partial(self._store_request, request) if request else dict)
+        if turn.status == TurnStatus.QUEUED:
+            self._note_hand_over()
+        transaction.on_commit(self._committed)
+        return stopping
+
+    def _committed(self) -> None:
+        self._fence += 1
+
+    def _store_request(self, request: Request) -> dict[str, Any]:
+        def advance() -> None:
+            self._base_id, self._base_keys = self.turn.attempts[-1].id, keys
+
+        conversation_id = self.row.conversation_id
+        keys, columns = requests.store(request, conversation_id, self._base_id, self._base_keys)
+        transaction.on_commit(advance)
+        return columns
+
+    def _note_hand_over(self) -> None:
+        ours = self.turn.attempts[self._attempts_at_start :]
+        wasted = state.Usage.of(step for step in ours if step.status == StepStatus.LOST)
+        Recovery.objects.create(turn=self.row, handed_over=True, wasted_tokens=wasted.tokens)
