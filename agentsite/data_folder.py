@@ -1,5 +1,6 @@
 """The data folder and the secret key in it, both private to their owner."""
 
+import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,13 @@ def secret_key(folder: Path) -> str:
     path = folder / KEY_FILE
     with FileLock(folder / "setup.lock"):
         if not path.exists() or not path.stat().st_size:
-            path.touch(mode=0o600)
-            path.write_text(secrets.token_urlsafe(50), "utf-8")
+            write_key(folder, secrets.token_urlsafe(50))
         return path.read_text("utf-8").strip()
+
+
+def write_key(folder: Path, key: str) -> None:
+    (folder / KEY_FILE).touch(mode=0o600)
+    with (folder / KEY_FILE).open("w", encoding="utf-8") as file:
+        file.write(key)
+        file.flush()
+        os.fsync(file.fileno())

@@ -107,6 +107,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "chat.web.middleware.SignInRequired",
+    "chat.web.middleware.PlainErrors",
 ]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -141,6 +143,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "chat.runtime.providers.page_context",
             ],
         },
     }

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from django.conf import settings
@@ -30,6 +31,7 @@ def _alone() -> Iterator[None]:
         connection.close()  # The lock ends with the session.
 
 
+@cache
 def migrate() -> None:
     with _alone():
         executor = MigrationExecutor(connection)

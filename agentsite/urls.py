@@ -1,4 +1,23 @@
 from django.contrib import admin
-from django.urls import path
+from django.contrib.auth import views as auth
+from django.contrib.auth.models import User
+from django.urls import include, path
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from agentsite import first_admin, health
+
+admin.site.site_header = admin.site.site_title = "Agentsite"
+admin.site.index_title = "Admin"
+
+urlpatterns = [
+    path("", include("chat.web.urls")),
+    path("traces/", include("chat.inspector.urls")),
+    path("admin/", admin.site.urls),
+    path(
+        "accounts/login/",
+        auth.LoginView.as_view(extra_context={"has_accounts": lambda: User.objects.exists()}),
+        name="login",
+    ),
+    path("accounts/logout/", auth.LogoutView.as_view(), name="logout"),
+    path("accounts/first/<token>/", first_admin.create, name="first_admin"),
+    path("healthz", health.healthz),
+]

@@ -1,0 +1,40 @@
+"""The application. Importing it prepares the data folder and arranges for the worker to start.
+
+Daphne has no lifespan events, so the worker hangs on its reactor. That makes `serve`, `runserver`
+and bare `daphne agentsite.asgi:application` behave alike.
+"""
+
+import asyncio
+import os
+from typing import Any
+
+import django
+from a2wsgi import WSGIMiddleware
+from channels.routing import ProtocolTypeRouter
+from daphne.server import reactor
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from twisted.internet.defer import Deferred
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsite.settings")
+django.setup()
+
+from agentsite import first_admin, setup  # noqa: E402
+from agentsite.background import Background  # noqa: E402
+from chat.web.sockets import socket_application  # noqa: E402
+
+VIEW_THREADS = 8
+
+setup.migrate()
+setup.collect_static()
+first_admin_path = first_admin.path_if_needed()
+_background = Background(serves_pages=True, runs_turns=settings.AGENTSITE_RUN_WORKER)
+reactor.callWhenRunning(lambda: asyncio.ensure_future(_background.start()))
+reactor.addSystemEventTrigger(
+    "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(_background.stop()))
+)
+
+# Django's ASGI handler gives each request a new thread and database connection, and changes
+# threads twice for each middleware. Our views are all sync, so a pool serves them for less.
+_pages: Any = WSGIMiddleware(WSGIHandler(), workers=VIEW_THREADS)  # type: ignore[arg-type]
+application = ProtocolTypeRouter({"http": _pages, "websocket": socket_application})

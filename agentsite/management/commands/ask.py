@@ -1,0 +1,52 @@
+import argparse
+import json
+import sys
+from dataclasses import replace
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from chat import actions
+from chat.agent.status import TurnStatus
+from chat.inspector.outcome import outcome
+from chat.runtime.runner import default_limits
+from chat.runtime.solo import run_alone
+from chat.runtime.terminal import Terminal
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+class Command(BaseCommand):
+    help = "Run one turn of a new conversation, and store its trace."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        limits = default_limits()
+        parser.add_argument("prompt")
+        parser.add_argument("--json", action="store_true", help="print the turn as one object")
+        parser.add_argument("--max-steps", type=positive, default=limits.steps)
+        parser.add_argument("--max-tokens", type=positive, default=limits.tokens)
+        parser.add_argument("--yes", action="store_true", help="approve calls that need it")
+        parser.add_argument("--user", metavar="NAME", help="whose turn it is (default: nobody's)")
+
+    def handle(self, *, prompt: str, user: str | None, **options: Any) -> None:
+        owner = User.objects.filter(username=user).first() if user else None
+        if user and not owner:
+            raise CommandError(f"There is no user named {user!r}.")
+        limits = replace(default_limits(), steps=options["max_steps"], tokens=options["max_tokens"])
+        terminal = Terminal(None if options["json"] else self.stdout, self.stderr, options["yes"])
+        try:
+            turn = run_alone(prompt, owner.pk if owner else None, limits, terminal)
+        except actions.Refused as error:
+            raise CommandError(str(error)) from error
+        if options["json"]:
+            self.stdout.write(json.dumps(outcome(turn)))
+        else:
+            terminal.summarise(turn)
+        if turn.status != TurnStatus.COMPLETED:
+            sys.exit(1)

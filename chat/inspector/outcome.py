@@ -1,0 +1,39 @@
+"""A turn as `ask --json` prints it."""
+
+import json
+
+from chat.agent import state
+from chat.agent.text import Json
+from chat.models import Turn, records, requests
+
+
+def outcome(row: Turn) -> Json:
+    [turn] = records.load([row])
+    rows = row.attempts.only("request_hash").in_bulk([step.id for step in turn.steps])
+    sent = requests.rebuild(row.conversation_id, [rows[step.id] for step in turn.steps])
+    return {
+        "id": turn.id,
+        "status": turn.status,
+        "answer": turn.answer,
+        "error": turn.error or None,
+        "usage": vars(state.Usage.of(turn.steps)),
+        "steps": [
+            {
+                "request": json.loads(request.body),
+                "reasoning": step.reasoning,
+                "usage": vars(step.usage),
+                "tool_calls": [_call(call) for call in step.calls],
+            }
+            for step, request in zip(turn.steps, sent, strict=True)
+        ],
+    }
+
+
+def _call(call: state.Call) -> Json:
+    return {
+        "id": call.provider_id,
+        "name": call.name,
+        "arguments": call.arguments if call.parsed is None else call.parsed,
+        "status": call.status,
+        "result": call.result,
+    }

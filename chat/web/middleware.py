@@ -1,0 +1,55 @@
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from chat import actions, database
+
+logger = logging.getLogger(__name__)
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    """Every view needs an account unless it says otherwise."""
+
+    def process_view(self, request: HttpRequest, *args: Any) -> Any:
+        try:
+            response = super().process_view(request, *args)
+        except (OperationalError, InterfaceError) as error:
+            return _outage(request, error)
+        if response and "HX-Request" in request.headers:
+            # Following the redirect would look like success, and clear the message box.
+            return _error(request, 401, "You are signed out. Reload the page to sign in.")
+        return response
+
+
+class PlainErrors:
+    """Answer a refusal or an outage with a sentence that the page can show."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, actions.Refused):
+            return _error(request, 409 if isinstance(error, actions.Conflict) else 400, str(error))
+        if isinstance(error, OperationalError | InterfaceError):
+            return _outage(request, error)
+        return None
+
+
+def _outage(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.warning("A request failed on the database: %s", " ".join(str(error).split()))
+    return _error(request, 503, f"{database.explain(error)} Try again shortly.")
+
+
+def _error(request: HttpRequest, status: int, text: str) -> HttpResponse:
+    if "HX-Request" in request.headers:
+        return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")
+    page = render_to_string("error.html", {"title": "That did not work", "advice": text})
+    return HttpResponse(page, status=status)

@@ -1,0 +1,51 @@
+"""Who may open a conversation's socket, and keep it open."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.models import User
+from django.contrib.sessions.backends.db import SessionStore
+from django.contrib.sessions.models import Session
+from django.http import HttpRequest, parse_cookie
+from django.http.request import split_domain_port, validate_host
+from django.utils import timezone
+
+from chat.models import Conversation
+
+
+class Visitor(NamedTuple):
+    user_id: int
+    session_key: str
+
+
+def admit(headers: Mapping[str, str], key: UUID) -> Visitor | None:
+    # The port counts too: browsers send our cookies for pages on any port of this host.
+    host, origin = headers.get("host", ""), headers.get("origin", "")
+    if origin not in (f"http://{host}", f"https://{host}"):
+        return None
+    if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+        return None
+    request = HttpRequest()
+    session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
+    request.session = SessionStore(session_key if session_key.isalnum() else None)
+    user_id = auth.get_user(request).pk
+    if user_id is None:
+        return None
+    # A new page listens before its conversation exists.
+    owners = Conversation.objects.filter(key=key).values_list("owner_id", flat=True)
+    return Visitor(user_id, session_key) if set(owners) <= {user_id} else None
+
+
+def still_admitted(visitors: Collection[Visitor]) -> set[Visitor]:
+    sessions = Session.objects.filter(
+        session_key__in={visitor.session_key for visitor in visitors},
+        expire_date__gt=timezone.now(),
+    )
+    users = User.objects.filter(pk__in={visitor.user_id for visitor in visitors}, is_active=True)
+    keys, ids = set(sessions.values_list("pk", flat=True)), set(users.values_list("pk", flat=True))
+    return {
+        visitor for visitor in visitors if visitor.session_key in keys and visitor.user_id in ids
+    }

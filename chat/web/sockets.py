@@ -1,0 +1,173 @@
+"""The socket of an open chat page. It pushes changes, and hears only receipts."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+from urllib.parse import parse_qs
+from uuid import UUID
+
+from channels.consumer import get_handler_name
+from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.routing import URLRouter
+from django.db import Error
+from django.urls import path, re_path
+
+from chat import database, events
+from chat.agent.text import to_json
+from chat.events import hub
+from chat.web import socket_access
+from chat.web.live_page import Change, LiveDraft, LivePage
+from chat.web.recheck import recheck
+
+DRAW_DELAY = 0.05  # Changes that come closer together than this are drawn together.
+RESEND_SECONDS = 0.5
+# Daphne would buffer without bound for a page that reads nothing. So a page sends a receipt for
+# every RECEIPT_EVERY frames, and changes are merged here while it is WINDOW frames behind.
+RECEIPT_EVERY = 32
+WINDOW = 128
+FRAME_CHARACTERS = 64_000  # Daphne refuses to send more than 1 MiB at once.
+SIGNED_OUT = 4401
+
+logger = logging.getLogger(__name__)
+
+
+class ChatSocket(AsyncWebsocketConsumer):
+    channel_layer_alias = "none"  # chat.events shares one channel among all sockets.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.session_key = ""
+        self._draft = LiveDraft()
+        self._progress: events.Progress | None = None
+        self._stale = True
+        self._timer: asyncio.TimerHandle | None = None
+        self._work = asyncio.Event()
+        self._unreceipted = 0
+        self._asked_at = 0.0
+        self._pump: asyncio.Task[None] | None = None
+
+    async def __call__(self, *args: Any) -> None:
+        try:
+            await super().__call__(*args)
+        finally:
+            if self._pump:
+                self._pump.cancel()
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels' own version visits its one database thread for every message.
+        await getattr(self, get_handler_name(message))(message)
+
+    async def connect(self) -> None:
+        key: UUID | None = self.scope["url_route"]["kwargs"].get("key")
+        headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
+        try:
+            visitor = await database.read(socket_access.admit, headers, key) if key else None
+        except Error:
+            visitor = None  # The page tries again.
+        if not key or not visitor:
+            await self.close()
+            return
+        query = parse_qs(self.scope["query_string"].decode("latin-1"))
+        turn = query.get("turn", [""])[0]
+        turn_id = int(turn) if turn.isdecimal() and len(turn) < 18 else 0
+        self.session_key = visitor.session_key
+        self.page = LivePage(visitor.user_id, key, turn_id, ended="ended" in query)
+        await self.accept()
+        self._pump = asyncio.create_task(self._keep_up_to_date())
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        self._unreceipted = max(0, self._unreceipted - RECEIPT_EVERY)
+        self._work.set()
+
+    def compare(self, turn_id: int | None, version: int | None) -> None:
+        """Called every few seconds with what the database has, since any event may be lost."""
+        if turn_id and (turn_id, version) != (self.page.turn_id, self.page.version):
+            self._draw_now()
+        elif self.page.turn_id and not self.page.ended and self._lacks_text():
+            self._ask_for_draft()
+
+    async def sign_out(self) -> None:
+        if self._pump:
+            self._pump.cancel()
+        await self.close(SIGNED_OUT)
+
+    async def _keep_up_to_date(self) -> None:
+        topic = events.topic(self.page.owner_id, self.page.key)
+        try:
+            # Listening starts before the first read, so nothing falls between the two.
+            with hub.listening(topic, self._hear), recheck.including(self):
+                await self._push()
+                if self.page.turn_id and not self.page.ended:
+                    self._ask_for_draft()
+                while await self._work.wait():
+                    self._work.clear()
+                    if self._unreceipted < WINDOW:
+                        await self._push()
+        except Exception as error:
+            logger.warning(
+                "A page's socket failed: %r", error, exc_info=not isinstance(error, Error)
+            )
+            await self.close(4500)  # The page connects again, and starts from what it shows.
+
+    def _hear(self, event: events.Event) -> None:
+        if isinstance(event, events.Draft):
+            self._hear_draft(event)
+        elif isinstance(event, events.Progress):
+            self._progress = event
+            self._work.set()
+        elif isinstance(event, events.Changed) and event.settled:
+            self._draw_now()
+        elif not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(DRAW_DELAY, self._draw_now)
+
+    def _hear_draft(self, draft: events.Draft) -> None:
+        if draft.step_id > self._draft.step_id:
+            self._draft = LiveDraft(draft.step_id)
+        if draft.step_id == self._draft.step_id:
+            self._draft.take(draft)
+            self._work.set()
+
+    def _draw_now(self) -> None:
+        self._stale = True
+        self._work.set()
+
+    async def _push(self) -> None:
+        changes: list[Change] = []
+        if self._stale or self._draft.step_id > self.page.step_id:
+            if self._timer:
+                self._timer.cancel()
+            self._stale, self._timer = False, None
+            changes += await database.read(self.page.catch_up)
+        if self.page.streaming and self._draft.step_id == self.page.step_id:
+            if self._draft.unsent:
+                changes.append(self._draft.change())
+            if self._draft.has_gap:
+                self._ask_for_draft()
+        elif self._draft.step_id <= self.page.step_id and not self._draft.empty:
+            self._draft = LiveDraft()
+        if progress := self._progress:
+            self._progress = None
+            changes.append(["progress", progress.text, progress.fraction])
+        if changes:
+            await self._send_line(to_json(changes) + "\n")
+
+    async def _send_line(self, line: str) -> None:
+        for start in range(0, len(line), FRAME_CHARACTERS):
+            self._unreceipted += 1
+            await self.send(line[start : start + FRAME_CHARACTERS])
+
+    def _lacks_text(self) -> bool:
+        return self._draft.empty or self._draft.has_gap
+
+    def _ask_for_draft(self) -> None:
+        if time.monotonic() - self._asked_at > RESEND_SECONDS:
+            self._asked_at = time.monotonic()
+            hub.publish(events.WORKERS, events.Resend(self.page.turn_id))
+
+
+_routes: Any = [
+    path("ws/c/<uuid:key>/", ChatSocket.as_asgi()),  # type: ignore[arg-type]
+    re_path("", ChatSocket.as_asgi()),  # type: ignore[arg-type]  # Without a key, it refuses.
+]
+socket_application = URLRouter(_routes)
