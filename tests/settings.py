@@ -24,9 +24,11 @@ atexit.register(shutil.rmtree, os.environ["AGENTSITE_DATA_DIR"], ignore_errors=T
 from agentsite.settings import *  # noqa: E402, F403
 from agentsite.settings import DATA_DIR, DATABASE_URL, DATABASES, STATIC_ROOT  # noqa: E402
 
+# Servers that tests start use this data folder, and so share the tests' database.
+SITE_DIR = DATA_DIR / "site"
+SITE_DIR.mkdir()
 if not DATABASE_URL:
-    # In memory, SQLite locks differently.
-    DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
+    DATABASES["default"]["TEST"] = {"NAME": str(SITE_DIR / "agentsite.sqlite3")}
 STATIC_ROOT.mkdir()
 STORAGES = {"staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

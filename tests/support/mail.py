@@ -22,13 +22,12 @@ class MailServer:
     def __enter__(self):
         # aiosmtpd's Controller cannot listen on port 0, and picking a free port first is a race.
         self._loop = asyncio.new_event_loop()
-        self._server = self._loop.run_until_complete(
-            self._loop.create_server(lambda: SMTP(self, hostname="mail.test"), "127.0.0.1", 0)
-        )
-        self.port = self._server.sockets[0].getsockname()[1]
-        self.url = f"smtp://127.0.0.1:{self.port}"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        listen = self._loop.create_server(lambda: SMTP(self, hostname="mail.test"), "127.0.0.1", 0)
+        self._server = asyncio.run_coroutine_threadsafe(listen, self._loop).result()
+        self.port = self._server.sockets[0].getsockname()[1]
+        self.url = f"smtp://127.0.0.1:{self.port}"
         return self
 
     def __exit__(self, *exception):

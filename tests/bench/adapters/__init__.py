@@ -2,11 +2,13 @@
 
 from harness import Adapter
 
+from .agentsite import Agentsite
 from .bare_relay import BareRelay, BareRelayNoLayer
 from .chainlit import Chainlit
 from .direct import Direct
 
 ADAPTERS: dict[str, type[Adapter]] = {
+    "agentsite": Agentsite,
     "direct": Direct,
     "bare-relay": BareRelay,
     "bare-relay-no-layer": BareRelayNoLayer,

@@ -1,0 +1,54 @@
+"""Redis and PostgreSQL servers of a test's own, on loopback, that it may kill."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from tests.support.processes import Process, free_port
+
+
+class Redis(Process):
+    def __init__(self, folder):
+        port = free_port()
+        self.url = f"redis://127.0.0.1:{port}/0"
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        super().__init__(command, {}, folder / "redis.log", ready="Ready to accept connections")
+
+
+def postgres_programs():
+    """Debian keeps them off PATH."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+class Postgres(Process):
+    def __init__(self, folder):
+        programs, port = postgres_programs(), free_port()
+        self.url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        self.data = tempfile.mkdtemp(prefix="agentsite-postgres-")
+        as_user = []
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            shutil.chown(self.data, "postgres")
+            as_user = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
+        initdb = [programs / "initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-N"]
+        subprocess.run([*as_user, *initdb, "-E", "UTF8"], check=True, capture_output=True, cwd="/")
+        command = [*as_user, programs / "postgres", "-D", self.data, "-p", str(port)]
+        command += ["-h", "127.0.0.1", "-k", ""]
+        super().__init__(command, {}, folder / "postgres.log", ready="ready to accept connections")
+
+    def kill(self):
+        """An immediate shutdown: no checkpoint, so the next start recovers as after a crash."""
+        if self.running:
+            backends = psutil.Process(self.child.pid).children()
+            self.signal(signal.SIGQUIT)
+            self.child.wait()
+            psutil.wait_procs(backends, timeout=5)
+
+    def remove(self):
+        self.kill()
+        shutil.rmtree(self.data)
