@@ -54,6 +54,8 @@ if REDIS_URL:
 # The agent
 
 OPENAI_API_KEY = env.text("OPENAI_API_KEY")
+if not (OPENAI_API_KEY.isascii() and OPENAI_API_KEY.isprintable()):
+    raise ImproperlyConfigured("OPENAI_API_KEY must be plain ASCII on one line. Copy it again.")
 OPENAI_BASE_URL = env.url("OPENAI_BASE_URL", "https", "http")
 AGENTSITE_MODEL = env.text("AGENTSITE_MODEL")
 AGENTSITE_SYSTEM_PROMPT = env.text(

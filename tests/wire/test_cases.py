@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 
+from tests.support.processes import bare_environment
 from tests.wire.check import load
 from tests.wire.judge import Run, first_problem
 from tests.wire.server import playing
@@ -43,6 +44,7 @@ def test_the_command_line_plays_cases_to_a_real_process():
     result = subprocess.run(
         [sys.executable, HERE / "check.py", "--command", command, *cases],
         cwd=HERE.parents[1],
+        env=bare_environment(),
         capture_output=True,
         text=True,
     )

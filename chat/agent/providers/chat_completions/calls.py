@@ -17,6 +17,7 @@ MAX_LABEL = 200
 @dataclass
 class _Draft:
     index: object
+    echo: bool = False  # Unless arguments follow, this was only the last name once more.
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
@@ -47,7 +48,7 @@ class Calls:
 
         draft = self._find(index, call_id, name)
         if draft is None or _begins_another(draft, call_id, name, arguments):
-            draft = _Draft(index)
+            draft = _Draft(index, echo=bool(draft and not call_id and name == draft.name))
             self._drafts.append(draft)
         draft.id = draft.id or call_id
         if name != draft.name:  # It is either repeated whole or split into fragments.
@@ -75,7 +76,7 @@ class Calls:
             if not call_id or call_id in calls:
                 call_id = secrets.token_hex(5)[:9]  # Mistral takes nine letters or digits.
             name, arguments = clean(draft.name).strip(), clean("".join(draft.arguments))
-            if name or arguments:
+            if arguments.strip() or (name and not draft.echo):
                 calls[call_id] = Call(call_id, name[:MAX_LABEL], arguments, draft.extras)
         return list(calls.values())
 
@@ -90,5 +91,4 @@ def _begins_another(draft: _Draft, call_id: str, name: str, arguments: str) -> b
         return False
     if name != draft.name:
         return True
-    resent = call_id and complete in ("{}", arguments)
-    return arguments.lstrip().startswith("{") and not resent
+    return not call_id or (arguments.lstrip().startswith("{") and complete not in ("{}", arguments))

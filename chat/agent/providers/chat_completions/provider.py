@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any
@@ -30,14 +31,16 @@ class ChatCompletions:
         adaptations: frozenset[str] = frozenset(),
         use_proxy: bool = True,
     ) -> None:
-        self.model, self._key, self._stall_seconds = model, key, stall_seconds
+        self.model, self._stall_seconds = model, stall_seconds
         self._adaptations = adaptations
         address = httpx2.URL(url)
         self._secrets = [secret for secret in (key, address.password) if len(secret) >= 6]
         # An address may hold credentials, so traces and errors get this form of it.
         self._address = str(address.copy_with(userinfo=b"", query=None)).rstrip("/")
+        login = b64encode(f"{address.username}:{address.password}".encode()).decode()
         self._client = openai.AsyncOpenAI(
-            base_url=str(address.copy_with(query=None)),
+            base_url=self._address,
+            default_headers={"Authorization": f"Basic {login}"} if address.userinfo else None,
             default_query=dict(address.params),
             api_key=key or "none",  # The SDK would otherwise take one from the environment.
             max_retries=0,  # The loop retries, so that every attempt is in the trace.
