@@ -93,7 +93,7 @@ class Loop:
         messages = transcript(self.state.system_prompt, [*self.state.earlier, self.turn])
         tools = list(self.state.tools.values())
         request = provider.request(Prompt(messages, tools, closing, self._adaptations))
-        step = Step(len(self.turn.steps) + 1, provider.model, provider.maker, closing)
+        step = Step(len(self.turn.steps) + 1, provider.model, provider.maker, request.url, closing)
         step.usage = request.estimate()
         self.turn.attempts.append(step)
         await self.host.save(self.state, request)

@@ -88,6 +88,7 @@ class Step:
     number: int
     model: str = ""
     maker: str = ""  # Extras go back only to the provider and model that made them.
+    url: str = ""
     closing: bool = False  # Sent after a guard tripped, to get a partial answer.
     status: StepStatus = StepStatus.RUNNING
     text: str = ""
@@ -97,6 +98,8 @@ class Step:
     finish: Literal["", "truncated", "refused"] = ""
     finish_reason: str = ""  # In the provider's words.
     usage: Usage = Usage()
+    cost: int | None = None  # In billionths of a dollar. None if the price is unknown.
+    context_window: int | None = None
     error: str = ""
     started_at: datetime = field(default_factory=now)
     first_token_at: datetime | None = None
@@ -127,6 +130,14 @@ class Turn:
     @property
     def overhead(self) -> Usage:
         return Usage.of(step for step in self.attempts if step.status in ABANDONED)
+
+    @property
+    def cost(self) -> int | None:
+        """With the overhead. Unknown if any attempt that used tokens has no price."""
+        ended = [step for step in self.attempts if step.status != StepStatus.RUNNING]
+        known = [step.cost for step in ended if step.cost is not None]
+        unpriced = any(step.cost is None and step.usage.tokens for step in ended)
+        return sum(known) if known and not unpriced else None
 
     @property
     def answer(self) -> str:

@@ -1,6 +1,18 @@
 from chat.models.conversations import Conversation
+from chat.models.findings import Finding
 from chat.models.pieces import Piece
+from chat.models.prices import Price
 from chat.models.processes import Process
 from chat.models.turns import Recovery, Step, ToolCall, Turn
 
-__all__ = ["Conversation", "Piece", "Process", "Recovery", "Step", "ToolCall", "Turn"]
+__all__ = [
+    "Conversation",
+    "Finding",
+    "Piece",
+    "Price",
+    "Process",
+    "Recovery",
+    "Step",
+    "ToolCall",
+    "Turn",
+]

@@ -12,13 +12,16 @@ from django.db.models import F
 from chat.agent import state
 from chat.agent.status import LIVE, CallStatus, StepStatus, TurnStatus
 from chat.agent.text import to_json
+from chat.models.prices import Tariff
 from chat.models.turns import Step, ToolCall, Turn
 
 USAGE = [field.name for field in fields(state.Usage)]
 STEP = [field.name for field in fields(state.Step) if field.name not in ("id", "calls", "usage")]
 CALL = [field.name for field in fields(state.Call) if field.name != "id"]
 # What is settled when the row is made is not written again.
-STEP_UPDATE = [n for n in STEP if n not in ("number", "model", "maker", "closing", "started_at")]
+STEP_UPDATE = [
+    n for n in STEP if n not in ("number", "model", "maker", "url", "closing", "started_at")
+]
 CALL_UPDATE = [n for n in CALL if n not in ("provider_id", "name", "arguments", "extras")]
 
 
@@ -44,8 +47,7 @@ def load(rows: Sequence[Turn]) -> list[state.Turn]:
     return list(turns.values())
 
 
-def summary(turn: state.Turn) -> dict[str, Any]:
-    """The columns of the turn's own row."""
+def _summary(turn: state.Turn) -> dict[str, Any]:
     steps = turn.steps
     return vars(state.Usage.of(steps)) | {
         "status": turn.status,
@@ -54,6 +56,7 @@ def summary(turn: state.Turn) -> dict[str, Any]:
         "model": turn.attempts[-1].model if turn.attempts else "",
         "step_count": len(steps),
         "call_count": len(turn.calls),
+        "cost": turn.cost,
         "overhead_tokens": turn.overhead.tokens,
         "ended_at": None if turn.status in LIVE else state.now(),
         "version": F("version") + 1,
@@ -66,8 +69,17 @@ class Writer:
 
     def __init__(self, turn: state.Turn) -> None:
         self.turn = turn
+        self._tariffs: dict[tuple[str, str], Tariff] = {}
         self._stored: dict[state.Step | state.Call, str] = {s: s.status for s in turn.attempts}
         self._stored |= {call: call.status for call in turn.calls}
+
+    def summary(self) -> dict[str, Any]:
+        """Price the steps that have ended, and return the columns of the turn's own row."""
+        for step in self.turn.attempts:
+            if step.status not in (StepStatus.RUNNING, self._stored.get(step)):
+                key = step.model, step.url
+                self._tariffs.setdefault(key, Tariff(*key)).charge(step)
+        return _summary(self.turn)
 
     def write(self, store_request: Callable[[], dict[str, Any]] = dict) -> None:
         """Call it in a transaction that holds the turn's row.
@@ -111,8 +123,8 @@ def editing(row: Turn) -> Iterator[state.Turn]:
     [turn] = load([row])
     writer = Writer(turn)
     yield turn
+    Turn.objects.filter(pk=row.pk).update(**writer.summary())
     writer.write()
-    Turn.objects.filter(pk=row.pk).update(**summary(turn))
 
 
 def _columns(item: state.Step | state.Call, names: list[str]) -> dict[str, Any]:

@@ -67,7 +67,6 @@ def store(
     rows = [_row(key, new[key], conversation_id) for key in sorted(new)]
     Piece.objects.bulk_create(rows, ignore_conflicts=True)
     return keys, {
-        "url": request.url,
         "base_id": base_id,
         "shared": shared,
         "added": " ".join(keys[shared:]),

@@ -18,6 +18,7 @@ class WithUsage(models.Model):
     cached_tokens = models.BigIntegerField(default=0)
     reasoning_tokens = models.BigIntegerField(default=0)
     estimated = models.BooleanField(default=False)
+    cost = models.BigIntegerField(null=True)  # See chat.models.prices. A turn's includes overhead.
 
     class Meta:
         abstract = True
@@ -106,13 +107,14 @@ class Step(WithUsage, Timed):
     status = models.CharField(max_length=16)
     model = models.TextField()
     maker = models.TextField()
+    url = models.TextField()
+    context_window = models.BigIntegerField(null=True)
     closing = models.BooleanField()
     finish = models.CharField(max_length=16)
     finish_reason = models.CharField(max_length=64)
     first_token_at = models.DateTimeField(null=True)
 
     # Its request: the first `shared` pieces of the base step's, and then those it `added`.
-    url = models.TextField()
     base_id = models.BigIntegerField(null=True)
     shared = models.IntegerField()
     added = models.TextField()

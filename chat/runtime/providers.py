@@ -108,6 +108,7 @@ def _local_model(choice: str) -> LocalModel:
 
 
 def _protocol() -> "type[ChatCompletions]":
+    import_module("genai_prices.data")  # Or the first save would hold up all others meanwhile.
     module = import_module("chat.agent.providers.chat_completions.provider")
     protocol: type[ChatCompletions] = module.ChatCompletions
     return protocol

@@ -37,11 +37,11 @@ class Store:
         trying again raises LeaseLost, and recovery reads what is really there.
         """
         turn, ours = self.turn, Turn.objects.filter(pk=self.row.pk, fence=self._fence)
-        stopping = not ours.filter(stop_requested=False).update(**records.summary(turn))
+        stopping = not ours.filter(stop_requested=False).update(**self._writer.summary())
         if stopping:
             if turn.status in LIVE and turn.status != TurnStatus.RUNNING:
                 turn.end(TurnStatus.STOPPED)  # Once parked, nobody would see the request.
-            if not ours.update(**records.summary(turn)):
+            if not ours.update(**self._writer.summary()):
                 raise LeaseLost
         self._writer.write(partial(self._store_request, request) if request else dict)
         if turn.status == TurnStatus.QUEUED:
