@@ -1,9 +1,7 @@
-from django.urls import path
-
-from chat.inspector import views
+from django.urls import include, path
 
 urlpatterns = [
-    path("", views.traces, name="traces"),
-    path("<int:turn_id>/", views.trace, name="trace"),
-    path("<int:turn_id>/steps/<int:step_id>/request", views.exact_request, name="exact_request"),
+    path("", include("chat.inspector.overview.urls")),
+    path("", include("chat.inspector.turn.urls")),
+    path("", include("chat.inspector.export.urls")),
 ]

@@ -1,16 +1,9 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from chat.agent.transcript import transcript
 from chat.inspector.access import readable_turns
 from chat.models import records, requests
-
-
-def traces(request: HttpRequest) -> HttpResponse:
-    turns = readable_turns(request).select_related("owner").order_by("-id")
-    page = Paginator(turns, 50).get_page(request.GET.get("page"))
-    return render(request, "inspector/list.html", {"page": page})
 
 
 def trace(request: HttpRequest, turn_id: int) -> HttpResponse:

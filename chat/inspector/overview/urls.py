@@ -1,0 +1,5 @@
+from django.urls import path
+
+from chat.inspector.overview import views
+
+urlpatterns = [path("", views.traces, name="traces")]
