@@ -8,10 +8,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from django.db import Error, connection
+from django.db import Error, InterfaceError, InternalError, OperationalError, connection
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+# Worth trying again. InternalError is how PostgreSQL ends a transaction that a freeze left idle.
+OUTAGES = (OperationalError, InterfaceError, InternalError)
 
 # SQLite takes one writer at a time and makes the others sleep, so a queue is faster.
 _writers = ThreadPoolExecutor(1 if connection.vendor == "sqlite" else 4, "database-write")
@@ -28,6 +30,8 @@ async def read(function: Callable[[*Args], T], *args: *Args) -> T:
 
 def _call(function: Callable[[*Args], T], args: tuple[*Args]) -> T:
     try:
+        # As before a request: a connection that died while idle is replaced unnoticed.
+        connection.close_if_unusable_or_obsolete()
         return function(*args)
     except Error:
         connection.close()  # It may be broken, and the next call opens a new one.

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 
 from chat import database, events
 from chat.agent.loop import Loop
@@ -52,7 +51,7 @@ class Runner:
         try:
             try:
                 await self.loop.run()
-            except (LeaseLost, OperationalError, InterfaceError):
+            except (LeaseLost, *database.OUTAGES):
                 raise
             except Exception:
                 logger.exception("Turn %s failed.", self.row.pk)
@@ -115,7 +114,7 @@ class Runner:
         while True:
             try:
                 result = await query()
-            except (OperationalError, InterfaceError) as error:
+            except database.OUTAGES as error:
                 if time.monotonic() > deadline:
                     raise
                 if not pause:

@@ -3,7 +3,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -18,7 +17,7 @@ class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, *args: Any) -> Any:
         try:
             response = super().process_view(request, *args)
-        except (OperationalError, InterfaceError) as error:
+        except database.OUTAGES as error:
             return _outage(request, error)
         if response and "HX-Request" in request.headers:
             # Following the redirect would look like success, and clear the message box.
@@ -38,7 +37,7 @@ class PlainErrors:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, actions.Refused):
             return _error(request, 409 if isinstance(error, actions.Conflict) else 400, str(error))
-        if isinstance(error, OperationalError | InterfaceError):
+        if isinstance(error, database.OUTAGES):
             return _outage(request, error)
         return None
 
