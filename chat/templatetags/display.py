@@ -1,12 +1,14 @@
 """Filters that the chat and the inspector share."""
 
 import json
+import math
 
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
 from chat.agent import text
 from chat.markdown import to_html
+from chat.models.prices import NANO
 
 register = template.Library()
 register.filter("visible", text.visible)
@@ -32,6 +34,34 @@ def duration(seconds: float | None) -> str:
 @register.filter
 def number(value: float) -> str:
     return f"{value:,.0f}"
+
+
+@register.filter
+def compact(value: float) -> str:
+    """Three figures: 950, 12.3k, 4.56M."""
+    rounded = float(f"{value:.3g}")
+    for size, suffix in ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if rounded >= size:
+            return f"{rounded / size:g}{suffix}"
+    return f"{rounded:g}"
+
+
+@register.filter
+def cost(billionths: float | None) -> str:
+    """In US dollars. Only what was free shows as 0."""
+    if billionths is None:
+        return "unknown"
+    if not billionths:
+        return "$0"
+    dollars = billionths / NANO
+    return f"${dollars:,.{max(2, 1 - math.floor(math.log10(dollars)))}f}"
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<0.1%" if 0 < share < 0.001 else f"{share * 100:.1f}%".replace(".0%", "%")
 
 
 @register.filter
