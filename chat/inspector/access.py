@@ -1,14 +1,71 @@
-"""Whose traces a person may read."""
+"""Whose traces a person may read, and the log of those who read another's."""
 
+from collections.abc import Iterable
+from datetime import timedelta
+from uuid import UUID
+
+from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
 
-from chat.models import Turn
+from chat.models import Conversation, Read, Turn
+
+READ_ALL = "chat.read_all_traces"
+# The same read within this time is one entry, so that a page that polls does not flood the log.
+SAME_READ = timedelta(minutes=15)
+
+
+def may_read_all(user: User | AnonymousUser) -> bool:
+    """Superusers may, and so they can read the turns that `ask` ran for nobody."""
+    return user.has_perm(READ_ALL)
 
 
 def readable_turns(request: HttpRequest) -> QuerySet[Turn]:
-    """Their own, and for superusers those that `ask` ran for nobody."""
-    allowed = Q(owner=request.user)
-    if request.user.is_superuser:
-        allowed |= Q(owner=None)
-    return Turn.objects.filter(allowed)
+    """Whoever shows content from these must also call `log_listing`."""
+    return Turn.objects.filter(_readable(request))
+
+
+def read_turn(request: HttpRequest, turn_id: int, what: str = "turn") -> Turn:
+    turn = get_object_or_404(readable_turns(request), pk=turn_id)
+    _log(request, [turn.owner_id], what, str(turn.pk))
+    return turn
+
+
+def read_conversation(request: HttpRequest, key: UUID, what: str = "conversation") -> Conversation:
+    conversation = get_object_or_404(Conversation.objects.filter(_readable(request)), key=key)
+    _log(request, [conversation.owner_id], what, str(conversation.key))
+    return conversation
+
+
+def log_listing(request: HttpRequest, turns: Iterable[Turn], what: str) -> None:
+    """One entry for each other person whose turns are shown.
+
+    `what` is a fixed word, such as "search". Typed text would put content in the log.
+    """
+    if not may_read_all(request.user):
+        return
+    if isinstance(turns, QuerySet) and not turns.query.is_sliced:
+        _log(request, turns.order_by().values_list("owner_id", flat=True).distinct(), what)
+    else:
+        _log(request, [turn.owner_id for turn in turns], what)
+
+
+def _readable(request: HttpRequest) -> Q:
+    # The user and not the id, which for a stranger is None and would match nobody's turns.
+    return Q() if may_read_all(request.user) else Q(owner=request.user)
+
+
+def _log(request: HttpRequest, owners: Iterable[int | None], what: str, subject: str = "") -> None:
+    """It comes before the content: a read that cannot be logged fails."""
+    others = set(owners) - {None, request.user.pk}
+    if not others:
+        return
+    same = {"reader_id": request.user.pk, "what": what, "subject": subject}
+    recent = Read.objects.filter(**same, at__gt=timezone.now() - SAME_READ)
+    unlogged = others - set(recent.values_list("owner_id", flat=True))
+    Read.objects.bulk_create(
+        Read(**same, reader=request.user.get_username(), owner=owner.username, owner_id=owner.pk)
+        for owner in User.objects.only("username").in_bulk(unlogged).values()
+    )

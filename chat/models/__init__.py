@@ -3,6 +3,7 @@ from chat.models.findings import Finding
 from chat.models.pieces import Piece
 from chat.models.prices import Price
 from chat.models.processes import Process
+from chat.models.reads import Read
 from chat.models.turns import Recovery, Step, ToolCall, Turn
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Piece",
     "Price",
     "Process",
+    "Read",
     "Recovery",
     "Step",
     "ToolCall",

@@ -21,6 +21,8 @@ class Conversation(models.Model):
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        default_permissions = ()
+        permissions = [("read_all_traces", "Can read everyone's traces")]
         indexes = [models.Index(fields=["owner", "updated_at"], name="conversations_by_owner")]
 
     def __str__(self) -> str:

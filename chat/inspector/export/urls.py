@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from chat.inspector.export import views
+
+urlpatterns = [
+    path("<int:turn_id>/export.<str:format>", views.export_turn, name="export_turn"),
+    path(
+        "conversations/<uuid:key>/export.<str:format>",
+        views.export_conversation,
+        name="export_conversation",
+    ),
+    path("conversations/<uuid:key>/delete", views.delete_conversation, name="delete_conversation"),
+]
