@@ -6,21 +6,28 @@ from contextlib import suppress
 from typing import Any, get_args
 
 from channels.layers import get_channel_layer
+from django.utils.crypto import salted_hmac
 
 from chat.events import Changed, Event, hub
 
 MAX_BACKLOG = 5000
 PATIENCE_SECONDS = 2
+ECHO_SECONDS = 5
 KINDS = {kind.__name__: kind for kind in get_args(Event)}
 
 logger = logging.getLogger(__name__)
+# It logs a traceback for each second of an outage, which the bridge reports once.
+logging.getLogger("channels_redis.pubsub").setLevel(logging.CRITICAL)
 
 
 class Bridge:
     def __init__(self, layer: Any) -> None:
         self._layer, self._channel = layer, ""
         self._outbox: asyncio.Queue[tuple[str, Event]] = asyncio.Queue(MAX_BACKLOG)
-        self._stale = asyncio.Event()
+        self._stale, self._echoed = asyncio.Event(), asyncio.Event()
+        self._down = False
+        # Redis publishes across all its databases, and another site's Stop must not reach ours.
+        self._site = salted_hmac("site", "", algorithm="sha256").hexdigest()[:12]
 
     def send(self, topic: str, event: Event) -> None:
         with suppress(asyncio.QueueFull):
@@ -37,7 +44,9 @@ class Bridge:
                     await self._carry()
                 except Exception as error:
                     cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-                    logger.warning("Redis is out of reach (%s). Polling meanwhile.", repr(cause))
+                    if not self._down:
+                        logger.warning("Redis is out of reach (%r). Polling meanwhile.", cause)
+                    self._down = True
                     with suppress(Exception):
                         await asyncio.wait_for(self._layer.flush(), PATIENCE_SECONDS)
                     await asyncio.sleep(0.5)
@@ -48,7 +57,7 @@ class Bridge:
     async def _carry(self) -> None:
         self._channel = await asyncio.wait_for(self._layer.new_channel(), PATIENCE_SECONDS)
         async with asyncio.TaskGroup() as tasks:
-            for job in (self._join, self._receive, self._transmit):
+            for job in (self._join, self._receive, self._transmit, self._probe):
                 tasks.create_task(job())
 
     async def _join(self) -> None:
@@ -57,18 +66,20 @@ class Bridge:
             self._stale.clear()
             wanted = set(hub.listeners)
             for topic in wanted - joined:
-                await self._layer.group_add(topic, self._channel)
+                await self._layer.group_add(self._site + topic, self._channel)
                 if topic.startswith("conversation."):
                     hub.deliver(topic, Changed())  # It may have changed while we were deaf.
             for topic in joined - wanted:
-                await self._layer.group_discard(topic, self._channel)
+                await self._layer.group_discard(self._site + topic, self._channel)
             joined = wanted
             await self._stale.wait()
 
     async def _receive(self) -> None:
         while True:
             message = await self._layer.receive(self._channel)
-            if message["sender"] != self._channel:
+            if message["type"] == "echo":
+                self._echoed.set()
+            elif message["sender"] != self._channel:
                 hub.deliver(message["topic"], KINDS[message["type"]](**message["fields"]))
 
     async def _transmit(self) -> None:
@@ -76,7 +87,21 @@ class Bridge:
             topic, event = await self._outbox.get()
             message = {"type": type(event).__name__, "fields": vars(event), "topic": topic}
             async with asyncio.timeout(PATIENCE_SECONDS):
-                await self._layer.group_send(topic, message | {"sender": self._channel})
+                await self._layer.group_send(
+                    self._site + topic, message | {"sender": self._channel}
+                )
+
+    async def _probe(self) -> None:
+        """A process that only listens would never notice that its subscription had gone."""
+        while True:
+            self._echoed.clear()
+            async with asyncio.timeout(ECHO_SECONDS):
+                await self._layer.send(self._channel, {"type": "echo"})
+                await self._echoed.wait()
+            if self._down:
+                logger.warning("Redis is back.")
+            self._down = False
+            await asyncio.sleep(1)
 
 
 async def carry_events() -> None:
