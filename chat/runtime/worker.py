@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from functools import partial
 from typing import Any
 
@@ -37,6 +38,8 @@ class Worker(AsyncConsumer):
         self._wake = asyncio.Event()
         self._claiming = asyncio.Lock()
         self._draining = False
+        # An outage of the database runs out every lease. The living get time to renew theirs.
+        self._recover_from = 0.0
 
     async def serve(self) -> None:
         """Take turns from the queue until cancelled."""
@@ -68,6 +71,7 @@ class Worker(AsyncConsumer):
         for runner in self._runners.values():
             runner.loop.hand_over(GRACE_SECONDS)
         if self._tasks:
+            logger.warning("Handing over %d turn(s). Running tools may finish.", len(self._tasks))
             await asyncio.wait(self._tasks.values(), timeout=GRACE_SECONDS + 3)
         await self.providers.close()
 
@@ -94,7 +98,12 @@ class Worker(AsyncConsumer):
         return task
 
     async def _run(self, row: Turn) -> None:
-        runner = Runner(await database.read(Store, row), self.providers, self.limits)
+        try:
+            store = await database.read(Store, row)
+        except database.OUTAGES as error:
+            logger.warning("Turn %s is left to recovery: %s", row.pk, error)
+            return
+        runner = Runner(store, self.providers, self.limits)
         self._runners[row.pk] = runner
         if self._draining:
             runner.loop.hand_over(0)
@@ -119,7 +128,13 @@ class Worker(AsyncConsumer):
         try:
             # On the claim's lock, so that a turn just claimed is known to be ours.
             async with self._claiming:
-                await database.write(leases.recover, list(self._owners))
+                if time.monotonic() > self._recover_from:
+                    await database.write(leases.recover, list(self._owners))
+                else:
+                    await database.read(Turn.objects.exists)  # Is it still away?
+        except database.OUTAGES:
+            self._recover_from = time.monotonic() + leases.RENEW_SECONDS + 2 * POLL_SECONDS
+            raise
         finally:
             self._wake.set()
 
