@@ -22,7 +22,7 @@ class Background:
         """Raises ImproperlyConfigured for a set-up that cannot work."""
         if not (serves_pages and runs_turns):
             _require_cluster()
-        self._lock = None if settings.REDIS_URL else _be_the_only_server()
+        self._lock = None if settings.REDIS_URL and settings.DATABASE_URL else _be_the_only_server()
         self._name = uuid.uuid4().hex
         self._worker = Worker(self._name) if runs_turns else None
         self._tasks: list[asyncio.Task[None]] = []
