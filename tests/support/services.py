@@ -1,13 +1,19 @@
-"""Redis and PostgreSQL servers of a test's own, on loopback, that it may kill."""
+"""Redis and PostgreSQL servers of a test's own, on loopback, that it may kill.
+
+`python -m tests.support.services pytest` runs the suite on such a PostgreSQL.
+"""
 
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
+import uuid
 from pathlib import Path
 
 import psutil
+import psycopg
 
 from tests.support.processes import Process, free_port
 
@@ -17,6 +23,7 @@ class Redis(Process):
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        command += ["--dir", str(folder)]
         super().__init__(command, {}, folder / "redis.log", ready="Ready to accept connections")
 
 
@@ -24,6 +31,12 @@ def postgres_programs():
     """Debian keeps them off PATH."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
     return next((Path(path).resolve().parent for path in found if path), None)
+
+
+def missing_servers():
+    """A reason to skip, or nothing."""
+    found = {"PostgreSQL": postgres_programs(), "redis-server": shutil.which("redis-server")}
+    return " ".join(f"{name} is not installed." for name, path in found.items() if not path)
 
 
 class Postgres(Process):
@@ -41,6 +54,12 @@ class Postgres(Process):
         command += ["-h", "127.0.0.1", "-k", ""]
         super().__init__(command, {}, folder / "postgres.log", ready="ready to accept connections")
 
+    def new_database(self):
+        name = f"site_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url.removesuffix("postgres") + name
+
     def kill(self):
         """An immediate shutdown: no checkpoint, so the next start recovers as after a crash."""
         if self.running:
@@ -52,3 +71,19 @@ class Postgres(Process):
     def remove(self):
         self.kill()
         shutil.rmtree(self.data)
+
+
+def run_on_postgres(command):
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(folder))
+        try:
+            return subprocess.call(
+                command, env=os.environ | {"TEST_DATABASE_URL": server.start().url}
+            )
+        finally:
+            server.remove()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run_on_postgres(sys.argv[1:]))
