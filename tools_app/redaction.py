@@ -1,6 +1,7 @@
 """Keep this process's secrets out of what tools say."""
 
-from urllib.parse import quote, unquote, urlsplit
+import re
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from django.conf import settings
 
@@ -25,7 +26,14 @@ def redact(text: str, *, shortest: int = 4) -> str:
 
 
 def _secrets() -> list[str]:
-    in_addresses = [urlsplit(getattr(settings, name)).password or "" for name in _ADDRESSES]
+    addresses = [urlsplit(getattr(settings, name)) for name in _ADDRESSES]
+    in_addresses = [address.password or "" for address in addresses]
+    in_addresses += [
+        value
+        for address in addresses
+        for name, value in parse_qsl(address.query)
+        if re.search("key|token|secret|password", name, re.I)
+    ]
     return [
         *(getattr(settings, name) or "" for name in _KEYS),
         *(str(database.get("PASSWORD", "")) for database in settings.DATABASES.values()),

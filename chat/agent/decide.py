@@ -90,6 +90,8 @@ def _for_calls(state: State, calls: list[Call]) -> RunTools | Reject | Wait:
     asking: dict[Call, AskReason] = {}
     held = False
     for call in calls:
+        if held and ready:
+            break
         if vetting.depends_on_open_twin(state, call):
             held = held or state.tools[call.name].side_effects
             continue

@@ -1,6 +1,6 @@
 """A turn as the loop sees it. chat.models.records stores these objects field by field."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -146,15 +146,12 @@ class Turn:
         text = steps[-1].text if steps and steps[-1].status != StepStatus.FAILED else ""
         if self.status not in GUARDS or (text.strip() and not steps[-1].calls):
             return text
-        return "\n\n".join([*self._progress(), ENDINGS[self.status]])
+        return "\n\n".join(filter(None, [text.strip(), *self.latest_results, ENDINGS[self.status]]))
 
-    def _progress(self) -> Iterator[str]:
-        for step in self.steps[-3:]:
-            if step.text.strip() and step.status != StepStatus.FAILED:
-                yield step.text.strip()
-            for call in step.calls:
-                if call.status == CallStatus.OK:
-                    yield f"{call.name} gave: {call.result[:500]}"
+    @property
+    def latest_results(self) -> list[str]:
+        answered = [call for call in self.calls if call.status == CallStatus.OK]
+        return [f"{call.name} gave: {call.result[:300]}" for call in answered[-3:]]
 
     def interrupt(self, step_status: StepStatus = StepStatus.LOST) -> None:
         """Settle whatever was under way, so that no side effect can run twice unasked."""
@@ -207,3 +204,4 @@ class State:
     earlier: list[Turn] = field(default_factory=list)  # Oldest first.
     tools: Mapping[str, ToolSpec] = field(default_factory=dict)
     stop_requested: bool = False
+    canonical: dict[Call, Json | None] = field(default_factory=dict)  # A memo for vetting.py.

@@ -1,6 +1,7 @@
 """Whether one tool call may run: the repeat guard, its arguments, and approval."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from chat.agent.state import Call, InvalidArguments, State
 from chat.agent.status import OPEN, AskReason, CallStatus
@@ -73,8 +74,9 @@ def _same_effect(state: State, call: Call, other: Call) -> bool:
 
 def _canonical(state: State, call: Call) -> Json | None:
     """Arguments as the tool receives them, so that spelling out a default changes nothing."""
-    arguments = call.parsed
-    try:
-        return None if arguments is None else state.tools[call.name].validate(arguments)
-    except InvalidArguments:
-        return arguments
+    if call not in state.canonical:
+        state.canonical[call] = arguments = call.parsed
+        if arguments is not None:
+            with suppress(InvalidArguments):
+                state.canonical[call] = state.tools[call.name].validate(arguments)
+    return state.canonical[call]

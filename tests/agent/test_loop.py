@@ -127,6 +127,16 @@ def test_a_guard_offers_continue_which_has_fresh_limits(alice, model, settings):
     assert (second.status, answer(second)) == ("completed", "Finally 3.")
 
 
+def test_after_the_token_limit_the_chat_shows_what_was_found(alice, model, settings):
+    settings.AGENTSITE_MAX_TOKENS = 200
+    model.script(calls("calculate", expression="6 * 7"))
+
+    turn = run_worker(alice.ask("6 * 7?"))
+
+    assert turn.status == "token_limit" and "calculate gave: 42" in answer(turn)
+    assert "<li>calculate gave: 42</li>" in alice.text(turn.conversation.get_absolute_url())
+
+
 def test_the_time_limit_cuts_a_stream_and_keeps_its_text(alice, model, settings):
     settings.AGENTSITE_MAX_SECONDS = 0.5
     model.script(says("Half", gate := Gate()))

@@ -12,7 +12,7 @@ from chat.agent.state import Step
 from chat.agent.status import StepStatus
 from chat.agent.text import clean, parse_arguments, to_json
 from chat.runtime import providers
-from tests.support.model import NAME, ModelServer, calls, fails, says
+from tests.support.model import NAME, Gate, ModelServer, calls, fails, says
 from tests.support.people import run_worker
 
 KEY = "sk-test-0123456789abcdef"
@@ -34,13 +34,15 @@ def assemble(deltas):
     return step
 
 
-@given(st.lists(texts, max_size=4), st.sampled_from(["\n", "\r\n"]), st.data())
+@given(st.lists(texts, max_size=4), st.sampled_from(["\n", "\r\n", "\r"]), st.data())
 def test_events_are_the_same_however_the_network_cuts_them(contents, newline, data):
     sent = [{"content": content} for content in contents]
     stream = "".join(f"data: {to_json(event)}{newline * 2}" for event in sent).encode()
     decoder = sse.Decoder()
 
-    assert [event for chunk in cut(data, stream) for event in decoder.feed(chunk)] == sent
+    received = [event for chunk in cut(data, stream) for event in decoder.feed(chunk)]
+
+    assert received + decoder.end() == sent
 
 
 @given(texts, texts, st.data())
@@ -98,6 +100,13 @@ def test_a_key_alone_means_openai_and_its_small_model(alice, model, settings, mo
     assert model.headers[0]["Authorization"] == f"Bearer {KEY}"
 
 
+def test_a_finished_reply_does_not_wait_for_a_stream_that_stays_open(alice, model, monkeypatch):
+    monkeypatch.setattr("chat.agent.providers.chat_completions.provider.USAGE_SECONDS", 0.05)
+    model.script(says("Done.", {"finish": "stop"}, Gate()))
+
+    assert run_worker(alice.ask("Hi")).status == "completed"
+
+
 def test_a_redirect_is_not_followed(alice, model, settings):
     settings.OPENAI_API_KEY = KEY
     with ModelServer() as other:
@@ -110,15 +119,15 @@ def test_a_redirect_is_not_followed(alice, model, settings):
 
 def test_a_key_that_the_server_quotes_is_stored_nowhere(alice, model, settings, capsys):
     settings.OPENAI_API_KEY = KEY
-    settings.OPENAI_BASE_URL = model.url.replace("//", "//user:hunter2pass@")
-    model.script(fails(401, f"Incorrect API key provided: {KEY} hunter2pass"))
+    settings.OPENAI_BASE_URL = model.url.replace("//", "//user:hunter2pass@") + "?key=in-the-query"
+    model.script(fails(401, f"Incorrect API key provided: {KEY} hunter2pass in-the-query"))
 
     turn = run_worker(alice.ask("Hi"))
     call_command("dumpdata", "chat")
 
     assert "Incorrect API key provided" in turn.error
     stored = capsys.readouterr().out
-    assert "Incorrect" in stored and KEY not in stored and "hunter2pass" not in stored
+    assert "Incorrect" in stored and not any(s in stored for s in (KEY, "hunter2", "in-the-query"))
 
 
 def test_reasoning_goes_back_only_to_the_model_that_made_it(alice, model, settings):

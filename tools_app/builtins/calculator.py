@@ -63,7 +63,7 @@ class _Reader:
         self.text = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda m: "^" + m[0].translate(_SUPERSCRIPTS), text)
         self.at = 0
         self.depth = 0
-        self.calls = 0
+        self.calls: list[str] = []
 
     def read(self) -> Fraction:
         value = self.sum()
@@ -127,7 +127,7 @@ class _Reader:
                 self.at = grouped.end()
                 return Fraction(grouped[0].replace(",", ""))
             # max(100,200) has two arguments, but max(1,200, 3) and log(1,000) are unclear.
-            if ", " in self.text or ",0" in grouped[0]:
+            if ", " in self.text or ",0" in grouped[0] or self.calls[-1] in ("log", "round"):
                 raise ToolError("In a function, write numbers without thousands separators.")
         value = decimal.Decimal(self.expect(_NUMBER, "a number")[0])
         if abs(value.adjusted()) > arithmetic.MAX_DIGITS:
@@ -139,11 +139,11 @@ class _Reader:
             known = ", ".join([*CONSTANTS, *FUNCTIONS])
             raise ToolError(f"Unknown name {name[:40]!r}. Use numbers, operators and: {known}.")
         self.expect(r"\(", f"a bracket after {name}")
-        self.calls += 1
+        self.calls.append(name)
         values = [self.sum()]
         while self.take(","):
             values.append(self.sum())
-        self.calls -= 1
+        self.calls.pop()
         self.expect(r"\)", "a closing bracket")
         try:
             return apply(FUNCTIONS[name], *values)

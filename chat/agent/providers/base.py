@@ -1,7 +1,7 @@
 """The one interface between the loop and a model's protocol."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -40,6 +40,7 @@ class Request:
     url: str
     pieces: list[Piece]
     adaptations: frozenset[str] = frozenset()
+    tool_names: Collection[str] = ()
 
     @cached_property
     def body(self) -> bytes:

@@ -23,15 +23,31 @@ class Decoder:
         self._rest = bytearray()
         self._data = b""
         self._is_error = False
+        self._opening = b""  # The first byte says more than the content type does.
 
     def feed(self, chunk: bytes) -> list[Json]:
         self._rest += chunk
+        self._opening = self._opening or chunk.lstrip()[:1]
         if len(self._rest) + len(self._data) > MAX_EVENT_BYTES:
             raise ProviderError("The model server sent an event of more than 16 MB.")
-        if b"\n" not in chunk:
+        if self._opening == b"<":
+            raise ProviderError(
+                "The model's address gave a web page. An admin should check OPENAI_BASE_URL, "
+                "which usually ends in /v1."
+            )
+        if self._opening == b"{" or not (b"\n" in chunk or b"\r" in chunk):
             return []
-        *lines, self._rest = self._rest.split(b"\n")
-        return [event for line in lines if (event := self._line(bytes(line).strip()))]
+        lines = bytes(self._rest).splitlines(keepends=True)
+        # A last \r may be the first half of \r\n.
+        self._rest = bytearray(b"" if lines[-1].endswith(b"\n") else lines.pop())
+        return [event for line in lines if (event := self._line(line.strip()))]
+
+    def end(self) -> list[Json]:
+        if self._opening != b"{":
+            return self.feed(b"\n")
+        # The server ignored "stream", and sent the reply as one object.
+        whole = self._line(b"data:" + bytes(self._rest).strip())
+        return [whole, DONE] if whole else []
 
     def _line(self, line: bytes) -> Json | None:
         if not line:
@@ -73,4 +89,4 @@ async def batches(chunks: AsyncIterator[bytes], stall_seconds: float) -> AsyncGe
         yield events
         if clock - began > FRAME_SECONDS and len(chunk) < FULL_READ and events[-1] is not DONE:
             await asyncio.sleep(FRAME_SECONDS)
-    yield decoder.feed(b"\n")
+    yield decoder.end()

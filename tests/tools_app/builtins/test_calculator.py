@@ -65,7 +65,7 @@ REFUSALS = {
     "Unknown name": ["open(1)", "5 km"],
     "argument": ["sqrt(1, 2)"],
     "percentage": ["200 + 10%"],
-    "thousands": ["max(1,200, 3)", "log(1,000)"],
+    "thousands": ["max(1,200, 3)", "log(1,000)", "log(1,234)", "round(1,234)"],
 }
 
 

@@ -6,6 +6,7 @@ call ends. The surest sign of a new call is a name, arriving after complete argu
 
 import json
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from chat.agent.state import Call
@@ -23,6 +24,18 @@ class _Draft:
     arguments: list[str] = field(default_factory=list)
     extras: Json = field(default_factory=dict)
 
+    def add(self, fragment: str) -> None:
+        if fragment.startswith("{"):
+            so_far = "".join(self.arguments)
+            if fragment == "{}" and self.complete():
+                return  # A placeholder after the real arguments.
+            # After a colon it may be a nested object that happens to begin alike.
+            resent = fragment.startswith(so_far) and not so_far.rstrip().endswith((":", "["))
+            if resent or so_far == "{}":
+                self.arguments.clear()
+        if fragment:
+            self.arguments.append(fragment)
+
     def complete(self) -> str:
         """The arguments so far if they are a whole object, else nothing."""
         if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
@@ -32,7 +45,8 @@ class _Draft:
 
 
 class Calls:
-    def __init__(self) -> None:
+    def __init__(self, offered: Collection[str]) -> None:
+        self._offered = offered
         self._drafts: list[_Draft] = []
 
     def __len__(self) -> int:
@@ -47,7 +61,7 @@ class Calls:
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
 
         draft = self._find(index, call_id, name)
-        if draft is None or _begins_another(draft, call_id, name, arguments):
+        if draft is None or self._begins_another(draft, call_id, name, arguments):
             draft = _Draft(index, echo=bool(draft and not call_id and name == draft.name))
             self._drafts.append(draft)
         draft.id = draft.id or call_id
@@ -55,10 +69,7 @@ class Calls:
             draft.name = name if name.startswith(draft.name) else draft.name + name
         if extra := fragment.get("extra_content"):
             draft.extras["extra_content"] = extra
-        if arguments.startswith("{") and draft.complete() in ("{}", arguments):
-            draft.arguments.clear()  # A placeholder, or the whole sent once more.
-        if arguments:
-            draft.arguments.append(arguments)
+        draft.add(arguments)
         return len(name) + len(arguments)
 
     def _find(self, index: object, call_id: str, name: str) -> _Draft | None:
@@ -67,7 +78,8 @@ class Calls:
         for draft in same_index if name else same_index + newest_first:
             if call_id and draft.id == call_id:
                 return draft
-        return same_index[0] if same_index else None
+        # Without a name or an id it cannot be a new call, whatever its index.
+        return next(iter(same_index if name or call_id else same_index + newest_first), None)
 
     def whole(self) -> list[Call]:
         calls: dict[str, Call] = {}
@@ -80,15 +92,14 @@ class Calls:
                 calls[call_id] = Call(call_id, name[:MAX_LABEL], arguments, draft.extras)
         return list(calls.values())
 
-
-def _begins_another(draft: _Draft, call_id: str, name: str, arguments: str) -> bool:
-    if not name or not draft.name:
-        return False
-    if call_id and draft.id and call_id != draft.id:
-        return True
-    complete = draft.complete()
-    if not complete:
-        return False
-    if name != draft.name:
-        return True
-    return not call_id or (arguments.lstrip().startswith("{") and complete not in ("{}", arguments))
+    def _begins_another(self, draft: _Draft, call_id: str, name: str, arguments: str) -> bool:
+        if not name or not draft.name:
+            return False
+        complete, opens = draft.complete(), arguments.lstrip().startswith("{")
+        if name != draft.name:
+            whole_names = draft.name in self._offered and name in self._offered
+            return bool(complete or whole_names or (call_id and draft.id not in ("", call_id)))
+        if call_id and draft.id not in ("", call_id):
+            return bool(complete) or opens or not arguments  # Else only the id is new.
+        resent = call_id and (not opens or complete in ("{}", arguments) or arguments == "{}")
+        return bool(complete) and not resent

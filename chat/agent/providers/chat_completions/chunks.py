@@ -25,7 +25,7 @@ class Assembler:
     def __init__(self, reply: Reply) -> None:
         self.reply, self.step = reply, reply.step
         self.finished = False
-        self._calls = Calls()
+        self._calls = Calls(reply.request.tool_names)
         self._details: list[Json] = []
         self._fields: Json = {}
         self._held = ""  # Content that may turn out to be part of a <think> tag.
@@ -39,7 +39,7 @@ class Assembler:
         if chunk is sse.DONE:
             self.finished = True
             return
-        choice = (chunk.get("choices") or [{}])[0]
+        choice = (chunk.get("choices") or [{}])[0] or {}
         if delta := choice.get("delta") or choice.get("message"):
             self._delta(delta)
         usage = chunk.get("usage") or choice.get("usage") or _groq_usage(chunk)
@@ -52,6 +52,7 @@ class Assembler:
 
     def close(self) -> None:
         self._release()
+        self._split_unopened_thought()
         self.reply.calls = self._calls.whole()[:MAX_CALLS_PER_REPLY]
         if self._details:
             self._fields["reasoning_details"] = self._details
@@ -88,11 +89,11 @@ class Assembler:
         # Servers that send reasoning under several names repeat the same text in each.
         name = next((name for name in ("reasoning_content", "reasoning") if delta.get(name)), "")
         if name:
-            self._think(delta[name], name)
+            self._think(_part_text(delta[name]), name)
         for detail in delta.get("reasoning_details") or ():
             self._detail(detail)
             if not name:
-                self._think(detail.get("text") or detail.get("summary") or "", "details")
+                self._think(_part_text(detail.get("text") or detail.get("summary")), "details")
         if refusal := delta.get("refusal"):
             self._content(refusal)
             self.step.finish = "refused"
@@ -105,7 +106,7 @@ class Assembler:
             self.reply.count(self._calls.feed(fragment))
 
     def _think(self, text: str, form: str) -> None:
-        self.reply.reasoning.append("" + text)  # Anything but text raises TypeError.
+        self.reply.reasoning.append(text)
         self.reply.count(len(text))
         self.step.extras.setdefault("reasoning_in", form)
 
@@ -145,6 +146,13 @@ class Assembler:
             self._held, self._awaited = rest, ""
         self._release()
 
+    def _split_unopened_thought(self) -> None:
+        """Where the template writes <think> into the prompt, only the closing tag comes back."""
+        thought, closed, text = "".join(self.reply.text).partition(f"\n{CLOSE_TAG}\n")
+        if closed and not self.reply.reasoning and OPEN_TAG not in thought and "```" not in thought:
+            self.reply.text = [text]
+            self._think(thought, "tags")
+
     def _release(self) -> None:
         held, self._held = self._held, ""
         (self.reply.reasoning if self._awaited == CLOSE_TAG else self.reply.text).append(held)
@@ -154,7 +162,9 @@ class Assembler:
 def _part_text(part: Any) -> str:
     if isinstance(part, list):
         return "".join(map(_part_text, part))
-    return part if isinstance(part, str) else part.get("text") or ""
+    if isinstance(part, dict):
+        return _part_text(part.get("text") or part.get("content"))
+    return part if isinstance(part, str) else ""
 
 
 def _storable(value: Json) -> Json:

@@ -18,7 +18,8 @@ from chat.agent.providers.chat_completions.chunks import Assembler
 from chat.agent.providers.errors import server_error
 from chat.agent.text import Json, to_json
 
-DRAIN_SECONDS = 0.2
+USAGE_SECONDS = 3  # After the finish reason, for a server that never closes its stream.
+DRAIN_SECONDS = 0.2  # After [DONE]. Reading to the end lets the connection be used again.
 
 
 class ChatCompletions:
@@ -34,10 +35,11 @@ class ChatCompletions:
         self.model, self._stall_seconds = model, stall_seconds
         self._adaptations = adaptations
         address = httpx2.URL(url)
-        self._secrets = [secret for secret in (key, address.password) if len(secret) >= 6]
         # An address may hold credentials, so traces and errors get this form of it.
         self._address = str(address.copy_with(userinfo=b"", query=None)).rstrip("/")
         login = b64encode(f"{address.username}:{address.password}".encode()).decode()
+        secrets = (key, address.password, login, address.query.decode(), *address.params.values())
+        self._secrets = [secret for secret in secrets if len(secret) >= 6]
         self._client = openai.AsyncOpenAI(
             base_url=self._address,
             default_headers={"Authorization": f"Basic {login}"} if address.userinfo else None,
@@ -66,7 +68,8 @@ class ChatCompletions:
     def request(self, prompt: Prompt) -> Request:
         adaptations = self._adaptations | prompt.adaptations
         pieces = wire.pieces(prompt, self.model, self.maker, adaptations)
-        return Request(f"{self._address}/chat/completions", pieces, adaptations)
+        offered = [tool.name for tool in prompt.tools]
+        return Request(f"{self._address}/chat/completions", pieces, adaptations, offered)
 
     async def stream(self, request: Request, reply: Reply) -> None:
         with self._explained(request, reply):
@@ -87,14 +90,11 @@ class ChatCompletions:
                 await response.aclose()
 
     async def _read(self, response: httpx2.Response, assembler: Assembler) -> None:
-        if "json" in response.headers.get("content-type", ""):  # It ignored "stream".
-            self._feed(assembler, sse.Decoder().feed(_as_event(await response.aread())))
-        else:
-            try:
-                await self._follow(response, assembler)
-            except (httpx2.HTTPError, aiohttp.ClientError, TimeoutError):
-                if not assembler.finished:
-                    raise
+        try:
+            await self._follow(response, assembler)
+        except (httpx2.HTTPError, aiohttp.ClientError, TimeoutError):
+            if not assembler.finished:
+                raise
         if not assembler.finished:
             message = "The model server ended its stream before the reply was whole. Retry."
             raise ProviderError(message, passing=True)
@@ -109,9 +109,9 @@ class ChatCompletions:
                 self._feed(assembler, events)
                 if assembler.overflowed:
                     return
-                if events and events[-1] is sse.DONE:
-                    # Reading to the end lets the connection be used again.
-                    deadline.reschedule(asyncio.get_running_loop().time() + DRAIN_SECONDS)
+                if assembler.finished and events:
+                    wait = DRAIN_SECONDS if events[-1] is sse.DONE else USAGE_SECONDS
+                    deadline.reschedule(asyncio.get_running_loop().time() + wait)
 
     def _feed(self, assembler: Assembler, events: list[Json]) -> None:
         for event in events:
@@ -162,7 +162,3 @@ class ChatCompletions:
 
     async def close(self) -> None:
         await self._client.close()
-
-
-def _as_event(body: bytes) -> bytes:
-    return b"data: " + b" ".join(body.splitlines()) + b"\n\n"
