@@ -14,6 +14,7 @@ from channels.routing import ProtocolTypeRouter
 from daphne.server import reactor
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
+from servestatic import ServeStatic
 from twisted.internet.defer import Deferred
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsite.settings")
@@ -24,6 +25,7 @@ from agentsite.background import Background  # noqa: E402
 from chat.web.sockets import socket_application  # noqa: E402
 
 VIEW_THREADS = 8
+HASHED_NAME = r"\.[0-9a-f]{12}\.\w+$"
 
 setup.migrate()
 setup.collect_static()
@@ -36,5 +38,8 @@ reactor.addSystemEventTrigger(
 
 # Django's ASGI handler gives each request a new thread and database connection, and changes
 # threads twice for each middleware. Our views are all sync, so a pool serves them for less.
-_pages: Any = WSGIMiddleware(WSGIHandler(), workers=VIEW_THREADS)  # type: ignore[arg-type]
+_views = ServeStatic(
+    WSGIHandler(), settings.STATIC_ROOT, settings.STATIC_URL, immutable_file_test=HASHED_NAME
+)
+_pages: Any = WSGIMiddleware(_views, workers=VIEW_THREADS)
 application = ProtocolTypeRouter({"http": _pages, "websocket": socket_application})

@@ -18,6 +18,8 @@ DATA_DIR = data_folder.create(
 SECRET_KEY = env.text("AGENTSITE_SECRET_KEY") or data_folder.secret_key(DATA_DIR)
 DATABASE_URL = env.url("AGENTSITE_DATABASE_URL", "postgresql", "postgres")
 REDIS_URL = env.url("AGENTSITE_REDIS_URL", "redis", "rediss", "unix")
+_retention = "AGENTSITE_RETENTION_DAYS"
+AGENTSITE_RETENTION_DAYS = env.number(_retention, 0) if env.text(_retention) else None
 
 if (DATABASE_URL and not find_spec("psycopg")) or (REDIS_URL and not find_spec("channels_redis")):
     raise ImproperlyConfigured(
@@ -36,7 +38,8 @@ else:
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
             # FULL: "this side effect is starting" must survive a power cut.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            "PRAGMA secure_delete=ON",  # Deleted and replaced text is zeroed.
         },
     }
 # Every query runs on a pooled thread, so connections can last.
@@ -82,6 +85,12 @@ EMAIL_TIMEOUT = 20
 
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.names("AGENTSITE_ALLOWED_HOSTS")]
+# Behind a proxy that ends TLS, a page's origin is https while the request seems to be http.
+CSRF_TRUSTED_ORIGINS = [
+    f"https://{'*' if host.startswith('.') else ''}{host}"
+    for host in env.names("AGENTSITE_ALLOWED_HOSTS")
+    if host != "*"
+]
 ROOT_URLCONF = "agentsite.urls"
 ASGI_APPLICATION = "agentsite.asgi.application"
 TIME_ZONE = "UTC"
@@ -102,7 +111,6 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

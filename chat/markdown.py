@@ -4,17 +4,24 @@ import re
 
 import comrak
 
-_extensions = comrak.ExtensionOptions()
-_extensions.table = _extensions.strikethrough = _extensions.autolink = True
+_extensions = {tables: comrak.ExtensionOptions() for tables in (True, False)}
+for _tables, _each in _extensions.items():
+    _each.table, _each.strikethrough, _each.autolink = _tables, True, True
 _options = comrak.RenderOptions()
 _options.escape = True  # HTML in the source stays text, so every tag below is comrak's own.
 _options.hardbreaks = True
 
 IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
+TABLE_RULE = re.compile(r"^[>\s|:-]{9,}$")
+# Short rows are padded, so 14 KB can make four million cells and hold the interpreter for seconds.
+MAX_CELLS = 100_000
 
 
 def to_html(source: str) -> str:
-    html = comrak.render_markdown(source, _extensions, None, _options)
+    lines = source.splitlines() if "|" in source else []
+    columns = max((line.count("|") for line in lines if TABLE_RULE.match(line)), default=0)
+    tables = columns * len(lines) <= MAX_CELLS
+    html = comrak.render_markdown(source, _extensions[tables], None, _options)
     # Loading an image would send its address, and whatever the model put in it, to a stranger.
     html = IMAGE.sub(lambda image: f'<a href="{image[1]}">{image[2] or "image"}</a>', html)
     return html.replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')

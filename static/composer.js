@@ -55,7 +55,16 @@
   });
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     problem.hidden = Boolean(detail.successful);
+    problem.dataset.status = detail.xhr.status;
     if (!detail.successful) problem.textContent = explain(detail.xhr);
     else if (detail.elt === form) accepted();
   });
+  document.addEventListener("chat:ended", () => {
+    problem.hidden ||= problem.dataset.status === "409";
+  });
+  document.addEventListener(
+    "toggle",
+    ({ target }) => target.matches(".choices > [open]") && target.querySelector("form > *").focus(),
+    true,
+  );
 })();

@@ -81,7 +81,10 @@
   document.addEventListener("chat:sent", () => (following = true));
 
   function settle() {
-    if (!isLive()) progress.hidden = true;
+    if (!isLive()) {
+      progress.hidden = true;
+      document.dispatchEvent(new Event("chat:ended"));
+    }
     document.getElementById("composer").classList.toggle("answering", isLive());
     requestAnimationFrame(() => following && (scroller.scrollTop = scroller.scrollHeight));
   }

@@ -56,6 +56,7 @@ class Tariff:
 
     model: str
     url: str
+    _listed: bool = True  # Until a look-up has failed.
 
     @cached_property
     def _own(self) -> Price | None:
@@ -69,6 +70,8 @@ class Tariff:
         step.cost = None if dollars is None else min(round(dollars * NANO), MAX_COST)
 
     def _published(self, step: Step) -> tuple[Decimal | None, int | None]:
+        if not self._listed:
+            return None, None
         import genai_prices  # It takes a third of a second, which most commands can spare.
 
         usage = genai_prices.Usage(
@@ -82,4 +85,5 @@ class Tariff:
                     usage, self.model, provider_api_url=url, genai_request_timestamp=step.started_at
                 )
                 return price.total_price, price.model.context_window
+        self._listed = False
         return None, None

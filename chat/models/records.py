@@ -7,11 +7,11 @@ from dataclasses import fields
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
 
 from chat.agent import state
 from chat.agent.status import LIVE, CallStatus, StepStatus, TurnStatus
 from chat.agent.text import to_json
+from chat.models import sql
 from chat.models.prices import Tariff
 from chat.models.turns import Step, ToolCall, Turn
 
@@ -59,8 +59,6 @@ def _summary(turn: state.Turn) -> dict[str, Any]:
         "cost": turn.cost,
         "overhead_tokens": turn.overhead.tokens,
         "ended_at": None if turn.status in LIVE else state.now(),
-        "version": F("version") + 1,
-        "fence": F("fence") + 1,
     }
 
 
@@ -73,13 +71,14 @@ class Writer:
         self._stored: dict[state.Step | state.Call, str] = {s: s.status for s in turn.attempts}
         self._stored |= {call: call.status for call in turn.calls}
 
-    def summary(self) -> dict[str, Any]:
-        """Price the steps that have ended, and return the columns of the turn's own row."""
+    def write_turn(self, **conditions: Any) -> bool:
+        """Write the turn's own row and move its fence, if the row meets the conditions."""
         for step in self.turn.attempts:
             if step.status not in (StepStatus.RUNNING, self._stored.get(step)):
                 key = step.model, step.url
                 self._tariffs.setdefault(key, Tariff(*key)).charge(step)
-        return _summary(self.turn)
+        columns = _summary(self.turn)
+        return bool(sql.update(Turn, columns, ["version", "fence"], id=self.turn.id, **conditions))
 
     def write(self, store_request: Callable[[], dict[str, Any]] = dict) -> None:
         """Call it in a transaction that holds the turn's row.
@@ -101,17 +100,17 @@ class Writer:
     def _write_step(self, step: state.Step, store_request: Callable[[], dict[str, Any]]) -> None:
         usage = vars(step.usage)
         if step in self._stored:
-            Step.objects.filter(pk=step.id).update(**_columns(step, STEP_UPDATE), **usage)
+            sql.update(Step, _columns(step, STEP_UPDATE) | usage, id=step.id)
         else:
             columns = _columns(step, STEP) | usage | store_request()
-            step.id = Step.objects.create(turn_id=self.turn.id, **columns).pk
+            step.id = sql.insert(Step, columns | {"turn_id": self.turn.id})
 
     def _write_call(self, call: state.Call, step: state.Step) -> None:
         if call in self._stored:
-            ToolCall.objects.filter(pk=call.id).update(**_columns(call, CALL_UPDATE))
+            sql.update(ToolCall, _columns(call, CALL_UPDATE), id=call.id)
         else:
-            columns = _columns(call, CALL)
-            call.id = ToolCall.objects.create(turn_id=self.turn.id, step_id=step.id, **columns).pk
+            owners = {"turn_id": self.turn.id, "step_id": step.id}
+            call.id = sql.insert(ToolCall, _columns(call, CALL) | owners)
 
 
 @contextmanager
@@ -123,7 +122,7 @@ def editing(row: Turn) -> Iterator[state.Turn]:
     [turn] = load([row])
     writer = Writer(turn)
     yield turn
-    Turn.objects.filter(pk=row.pk).update(**writer.summary())
+    writer.write_turn()
     writer.write()
 
 

@@ -17,6 +17,7 @@ from django.db import models
 from chat.agent import state
 from chat.agent.providers import base
 from chat.agent.text import to_json
+from chat.models import sql
 from chat.models.pieces import Piece
 from chat.models.turns import Step, ToolCall, Turn
 
@@ -64,8 +65,8 @@ def store(
     known = set(base_keys)
     new = {key: piece for key, piece in zip(keys, request.pieces, strict=True) if key not in known}
     # Sorted, so that two turns that add the same shared pieces cannot deadlock.
-    rows = [_row(key, new[key], conversation_id) for key in sorted(new)]
-    Piece.objects.bulk_create(rows, ignore_conflicts=True)
+    for key in sorted(new):
+        sql.insert(Piece, _row(key, new[key], conversation_id), if_new=True)
     return keys, {
         "base_id": base_id,
         "shared": shared,
@@ -129,7 +130,7 @@ def _tool(piece: base.Piece) -> str:
     return piece.source.name if isinstance(piece.source, state.Call) else ""
 
 
-def _row(key: str, piece: base.Piece, conversation_id: int) -> Piece:
+def _row(key: str, piece: base.Piece, conversation_id: int) -> dict[str, Any]:
     parts: list[Any] = [piece.text]
     for field, row_id, text in _texts(piece.source):
         if len(text) < SHORTEST_QUOTE:
@@ -140,14 +141,14 @@ def _row(key: str, piece: base.Piece, conversation_id: int) -> Piece:
                 before, _, after = part.partition(escaped)
                 parts[index : index + 1] = before, [field, row_id, len(text)], after
                 break
-    return Piece(
-        key=key,
-        conversation_id=None if piece.kind in SHARED_KINDS else conversation_id,
-        kind=piece.kind,
-        tool=_tool(piece),
-        size=len(piece.text.encode()),
-        parts=to_json(parts),
-    )
+    return {
+        "key": key,
+        "conversation_id": None if piece.kind in SHARED_KINDS else conversation_id,
+        "kind": piece.kind,
+        "tool": _tool(piece),
+        "size": len(piece.text.encode()),
+        "parts": to_json(parts),
+    }
 
 
 def _texts(source: state.Turn | state.Step | state.Call | None) -> Iterator[tuple[str, int, str]]:

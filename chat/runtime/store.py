@@ -36,12 +36,12 @@ class Store:
         The fence moves each time. So if a commit went through and only its reply was lost,
         trying again raises LeaseLost, and recovery reads what is really there.
         """
-        turn, ours = self.turn, Turn.objects.filter(pk=self.row.pk, fence=self._fence)
-        stopping = not ours.filter(stop_requested=False).update(**self._writer.summary())
+        turn = self.turn
+        stopping = not self._writer.write_turn(fence=self._fence, stop_requested=False)
         if stopping:
             if turn.status in LIVE and turn.status != TurnStatus.RUNNING:
                 turn.end(TurnStatus.STOPPED)  # Once parked, nobody would see the request.
-            if not ours.update(**self._writer.summary()):
+            if not self._writer.write_turn(fence=self._fence):
                 raise LeaseLost
         self._writer.write(partial(self._store_request, request) if request else dict)
         if turn.status == TurnStatus.QUEUED:

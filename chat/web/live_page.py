@@ -8,11 +8,14 @@ from uuid import UUID
 
 from chat.agent.status import StepStatus
 from chat.events import Draft
-from chat.models import Turn
+from chat.models import Turn, sql
 from chat.web import parts
 from chat.web.streaming import MarkdownStream
 
 Change = list[Any]
+LATER_TURNS = """WHERE conversation_id = (
+    SELECT id FROM chat_conversation WHERE key = %s AND owner_id = %s
+) AND id >= %s ORDER BY id"""
 
 
 class LivePage:
@@ -27,8 +30,7 @@ class LivePage:
         self._footer = ""
 
     def catch_up(self) -> list[Change]:
-        own = Turn.objects.filter(conversation__key=self.key, conversation__owner_id=self.owner_id)
-        rows = list(own.filter(id__gte=self.turn_id).order_by("id"))
+        rows = sql.select(Turn, "*", LATER_TURNS, [self.key.hex, self.owner_id, self.turn_id])
         if rows and rows[0].pk == self.turn_id and (self.ended or rows[0].version == self.version):
             self.version = rows.pop(0).version
         changes = []
@@ -37,7 +39,7 @@ class LivePage:
         return changes
 
     def _draw(self, shown: parts.TurnParts) -> list[Change]:
-        turn, footer = shown.turn, shown.footer()
+        turn, footer = shown.turn, shown.footer
         if turn.pk != self.turn_id:
             changes = [["append", "log", shown.html()]]
         elif self.version is None:  # We cannot know how much of it the page has.

@@ -5,16 +5,18 @@ A loaded page and a live one are drawn from these same parts, which is what keep
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from django.db.models.functions import Left, Length
 from django.template.loader import render_to_string
 
 from chat.agent.status import GUARDS, StepStatus, TurnStatus
 from chat.agent.text import Json, parse_arguments
-from chat.models import Step, ToolCall, Turn
+from chat.models import Step, ToolCall, Turn, records, sql
 
-RESULT_PREVIEW = 4000
+STEP_COLUMNS = "id, turn_id, status, error, text, reasoning"
+CALL_COLUMNS = """id, step_id, name, status, arguments, edited_arguments, ask_reason, decided_at,
+    decided_by, started_at, ended_at, substr(result, 1, 4000) AS preview, length(result) AS size"""
 NEXT_MOVES = {
     **dict.fromkeys([*GUARDS, TurnStatus.STOPPED, TurnStatus.TRUNCATED], "Continue"),
     **dict.fromkeys([TurnStatus.FAILED, TurnStatus.EMPTY], "Retry"),
@@ -58,31 +60,39 @@ class TurnParts:
     def html(self) -> str:
         return render_to_string("chat/turn.html", {"turn": self.turn, "shown": self})
 
+    @cached_property
     def footer(self) -> str:
         last = self.last_step
         context: dict[str, Any] = {
             "turn": self.turn,
             "retrying": last.error if last and last.status == StepStatus.RETRIED else "",
+            "found": self._found() if self.turn.status in GUARDS else [],
             "next_move": NEXT_MOVES.get(TurnStatus(self.turn.status)),
         }
         return render_to_string("chat/footer.html", context)
+
+    def _found(self) -> list[str]:
+        """The partial answer of a turn that a guard ended before the model could give one."""
+        last = self.last_step
+        if last and last.text.strip() and not isinstance(self.parts[-1], CallPart):
+            return []
+        return records.load([self.turn])[0].latest_results
 
 
 def load(turns: list[Turn], from_step: int = 0) -> list[TurnParts]:
     """Steps are read after their turns and before their calls, so none is older than its owner."""
     shown = {turn.pk: TurnParts(turn) for turn in turns}
     begun = [turn.pk for turn in turns if turn.model]
-    steps = Step.objects.filter(turn_id__in=begun, id__gte=from_step).order_by("id")
-    found = list(steps.only("turn_id", "status", "error", "text", "reasoning")) if begun else []
+    where = f"WHERE turn_id IN ({sql.marks(begun)}) AND {{}} >= %s ORDER BY id"
+    steps = sql.select(Step, STEP_COLUMNS, where.format("id"), [*begun, from_step]) if begun else []
 
     calls = defaultdict(list)
-    answered = any(step.status == StepStatus.DONE for step in found)
-    if answered and any(turn.call_count or turn.live for turn in turns):
-        rows = ToolCall.objects.filter(turn_id__in=begun, step_id__gte=from_step).defer("result")
-        previewed = rows.annotate(preview=Left("result", RESULT_PREVIEW), size=Length("result"))
-        for call in previewed.order_by("id"):
+    if any(step.status == StepStatus.DONE for step in steps):
+        for call in sql.select(
+            ToolCall, CALL_COLUMNS, where.format("step_id"), [*begun, from_step]
+        ):
             calls[call.step_id].append(CallPart(call))
-    for step in found:
+    for step in steps:
         shown[step.turn_id].parts += [StepPart(step), *calls[step.pk]]
         shown[step.turn_id].last_step = step
     return list(shown.values())

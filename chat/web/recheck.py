@@ -17,7 +17,7 @@ RECHECK_SECONDS = 2
 
 class Watcher(Protocol):
     page: LivePage
-    session_key: str
+    visitor: Visitor
 
     def compare(self, turn_id: int | None, version: int | None) -> None: ...
 
@@ -31,7 +31,7 @@ class Recheck:
 
     @contextmanager
     def including(self, watcher: Watcher) -> Iterator[None]:
-        self._watchers[watcher] = Visitor(watcher.page.owner_id, watcher.session_key)
+        self._watchers[watcher] = watcher.visitor
         self._job = self._job or asyncio.create_task(every(RECHECK_SECONDS, self._round))
         try:
             yield

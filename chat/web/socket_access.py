@@ -19,24 +19,31 @@ from chat.models import Conversation
 class Visitor(NamedTuple):
     user_id: int
     session_key: str
+    password: str  # Its hash. Changing the password ends every session.
 
 
-def admit(headers: Mapping[str, str], key: UUID) -> Visitor | None:
+class Forbidden(Exception):
+    pass
+
+
+def admit(headers: Mapping[str, str], key: UUID | None) -> Visitor | None:
+    """Return None for someone who is signed out."""
     # The port counts too: browsers send our cookies for pages on any port of this host.
     host, origin = headers.get("host", ""), headers.get("origin", "")
-    if origin not in (f"http://{host}", f"https://{host}"):
-        return None
+    if not key or origin not in (f"http://{host}", f"https://{host}"):
+        raise Forbidden
     if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
-        return None
+        raise Forbidden
     request = HttpRequest()
     session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
     request.session = SessionStore(session_key if session_key.isalnum() else None)
-    user_id = auth.get_user(request).pk
-    if user_id is None:
+    user = auth.get_user(request)
+    if not isinstance(user, User):
         return None
     # A new page listens before its conversation exists.
-    owners = Conversation.objects.filter(key=key).values_list("owner_id", flat=True)
-    return Visitor(user_id, session_key) if set(owners) <= {user_id} else None
+    if Conversation.objects.filter(key=key).exclude(owner=user).exists():
+        raise Forbidden
+    return Visitor(user.pk, session_key, user.password)
 
 
 def still_admitted(visitors: Collection[Visitor]) -> set[Visitor]:
@@ -45,7 +52,6 @@ def still_admitted(visitors: Collection[Visitor]) -> set[Visitor]:
         expire_date__gt=timezone.now(),
     )
     users = User.objects.filter(pk__in={visitor.user_id for visitor in visitors}, is_active=True)
-    keys, ids = set(sessions.values_list("pk", flat=True)), set(users.values_list("pk", flat=True))
-    return {
-        visitor for visitor in visitors if visitor.session_key in keys and visitor.user_id in ids
-    }
+    keys = set(sessions.values_list("pk", flat=True))
+    passwords = dict(users.values_list("pk", "password"))
+    return {v for v in visitors if v.session_key in keys and passwords.get(v.user_id) == v.password}

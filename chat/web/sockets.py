@@ -37,7 +37,6 @@ class ChatSocket(AsyncWebsocketConsumer):
 
     def __init__(self) -> None:
         super().__init__()
-        self.session_key = ""
         self._draft = LiveDraft()
         self._progress: events.Progress | None = None
         self._stale = True
@@ -62,18 +61,19 @@ class ChatSocket(AsyncWebsocketConsumer):
         key: UUID | None = self.scope["url_route"]["kwargs"].get("key")
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
         try:
-            visitor = await database.read(socket_access.admit, headers, key) if key else None
-        except Error:
-            visitor = None  # The page tries again.
-        if not key or not visitor:
+            visitor = await database.read(socket_access.admit, headers, key)
+        except (socket_access.Forbidden, Error):
             await self.close()
+            return
+        await self.accept()
+        if not key or not visitor:  # Only a socket that was accepted can be told why it closes.
+            await self.sign_out()
             return
         query = parse_qs(self.scope["query_string"].decode("latin-1"))
         turn = query.get("turn", [""])[0]
         turn_id = int(turn) if turn.isdecimal() and len(turn) < 18 else 0
-        self.session_key = visitor.session_key
+        self.visitor = visitor
         self.page = LivePage(visitor.user_id, key, turn_id, ended="ended" in query)
-        await self.accept()
         self._pump = asyncio.create_task(self._keep_up_to_date())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:

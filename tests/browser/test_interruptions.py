@@ -96,6 +96,7 @@ def test_denying_and_editing(site, model, mail, browse, alice):
     arguments = page.get_by_label("Arguments")
     edited = arguments.input_value().replace("Lunch?", "Lunch, please?")
     arguments.fill("{")
+    expect(page.get_by_role("button", name="Approve", exact=True)).to_be_hidden()
     page.get_by_role("button", name="Approve with changes").click()
     expect(page.get_by_role("alert")).to_contain_text("must be a JSON object")
     arguments.fill(edited)

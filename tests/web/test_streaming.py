@@ -68,6 +68,10 @@ def test_markdown_runs_and_loads_nothing(source):
     assert not re.search("<b|<img|<script|javascript", to_html(source))
 
 
+def test_padding_cannot_blow_a_small_table_up():
+    assert len(to_html("|a" * 2000 + "|\n" + "|-" * 2000 + "|\n" + "|x\n" * 2000)) < 100_000
+
+
 @pytest.mark.parametrize("unit", [">", "[", "*a ", "- ", "|"])
 def test_deeply_nested_markdown_renders(unit):
     assert "end" in to_html(unit * 50_000 + "end")

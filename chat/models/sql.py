@@ -1,0 +1,68 @@
+"""Plain statements for the few queries that run at every step of every turn.
+
+The ORM takes ten times as long to build one of these as the database takes to run it, and made up
+half of a tool step. Everywhere else, use the ORM.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+
+M = TypeVar("M", bound=models.Model)
+
+
+def insert(model: type[models.Model], values: Mapping[str, Any], *, if_new: bool = False) -> int:
+    """Return the new id. `values` must cover every column that cannot be null."""
+    ending = "ON CONFLICT DO NOTHING" if if_new else ""
+    postgres = connections[DEFAULT_DB_ALIAS].vendor == "postgresql"
+    returning = postgres and not if_new
+    statement = (
+        f"INSERT INTO {model._meta.db_table} ({', '.join(values)}) "
+        f"VALUES ({marks(values)}) {'RETURNING id' if returning else ending}"
+    )
+    with _execute(statement, list(values.values())) as cursor:
+        return int(cursor.fetchone()[0] if returning else 0 if if_new else cursor.lastrowid)
+
+
+def update(
+    model: type[models.Model], values: Mapping[str, Any], bump: Sequence[str] = (), **where: Any
+) -> int:
+    """Set the values, add one to the `bump` columns, and return how many rows matched."""
+    changes = [*(f"{name} = %s" for name in values), *(f"{name} = {name} + 1" for name in bump)]
+    matches = " AND ".join(f"{name} = %s" for name in where)
+    statement = f"UPDATE {model._meta.db_table} SET {', '.join(changes)} WHERE {matches}"
+    with _execute(statement, [*values.values(), *where.values()]) as cursor:
+        return int(cursor.rowcount)
+
+
+def select(model: type[M], columns: str, rest: str, params: Sequence[Any]) -> list[M]:
+    """Instances with just these columns. Fields that are left out load when they are used."""
+    with _execute(f"SELECT {columns} FROM {model._meta.db_table} {rest}", params) as cursor:
+        rows = cursor.fetchall()
+        names = [column[0] for column in cursor.description]
+    found = []
+    for row in rows:
+        instance = model.__new__(model)
+        instance._state = models.base.ModelState()
+        instance._state.db, instance._state.adding = DEFAULT_DB_ALIAS, False
+        vars(instance).update(zip(names, map(_aware, row), strict=True))
+        found.append(instance)
+    return found
+
+
+def marks(values: Collection[Any]) -> str:
+    return ", ".join(["%s"] * len(values))
+
+
+def _execute(statement: str, params: Sequence[Any]) -> Any:
+    connection = connections[DEFAULT_DB_ALIAS]
+    adapt, cursor = connection.ops.adapt_datetimefield_value, connection.cursor()
+    cursor.execute(statement, [adapt(p) if type(p) is datetime else p for p in params])
+    return cursor
+
+
+def _aware(value: Any) -> Any:
+    """SQLite keeps times in UTC, without saying so."""
+    return value.replace(tzinfo=UTC) if type(value) is datetime and not value.tzinfo else value
