@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from chat import database
 from chat.events import hub
 from chat.events.bridge import carry_events
+from chat.inspector import digest
 from chat.jobs import every, logging_failures
 from chat.runtime import presence
 from chat.runtime.worker import Worker
@@ -33,6 +34,7 @@ class Background:
         hub.loop = asyncio.get_running_loop()
         beat = partial(database.write, presence.beat, self._name, bool(self._worker))
         jobs = [carry_events(), every(presence.BEAT_SECONDS, beat)]
+        jobs.append(every(digest.EVERY_SECONDS, digest.in_background))
         if self._worker:
             jobs.append(self._worker.serve())
         self._tasks = [asyncio.create_task(job) for job in jobs]

@@ -4,6 +4,7 @@ from chat.models.pieces import Piece
 from chat.models.prices import Price
 from chat.models.processes import Process
 from chat.models.reads import Read
+from chat.models.tallies import Tally
 from chat.models.turns import Recovery, Step, ToolCall, Turn
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Read",
     "Recovery",
     "Step",
+    "Tally",
     "ToolCall",
     "Turn",
 ]

@@ -70,11 +70,20 @@ class Turn(WithUsage):
     pinned = models.BooleanField(default=False)  # To the `ask` command that started it.
     stop_requested = models.BooleanField(default=False)
 
+    digested = models.BooleanField(default=False, db_default=False)  # See chat.inspector.digest.
+
     error = models.TextField(default="")
     question = models.TextField(default="")
 
     class Meta:
-        indexes = [models.Index(fields=["status"], name="turns_by_status")]
+        indexes = [
+            models.Index(fields=["status"], name="turns_by_status"),
+            models.Index(
+                fields=["id"],
+                condition=models.Q(digested=False, ended_at__isnull=False),
+                name="turns_to_digest",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["conversation"],

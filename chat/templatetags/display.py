@@ -32,6 +32,14 @@ def duration(seconds: float | None) -> str:
 
 
 @register.filter
+def rough_duration(seconds: float | None) -> str:
+    """For a time that is known to two significant figures."""
+    if seconds is None or seconds < 1:
+        return duration(seconds)
+    return f"{seconds:,g} s"
+
+
+@register.filter
 def number(value: float) -> str:
     return f"{value:,.0f}"
 

@@ -9,6 +9,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from chat import actions
 from chat.agent.status import TurnStatus
+from chat.inspector.digest import digest_pending
 from chat.inspector.outcome import outcome
 from chat.runtime.runner import default_limits
 from chat.runtime.solo import run_alone
@@ -48,5 +49,6 @@ class Command(BaseCommand):
             self.stdout.write(json.dumps(outcome(turn)))
         else:
             terminal.summarise(turn)
+        digest_pending(pk=turn.pk)
         if turn.status != TurnStatus.COMPLETED:
             sys.exit(1)

@@ -4,5 +4,6 @@ from chat.inspector.overview import views
 
 urlpatterns = [
     path("", views.traces, name="traces"),
-    path("usage/", views.traces, name="usage"),
+    path("turns.csv", views.traces_csv, name="traces_csv"),
+    path("usage/", views.usage_page, name="usage"),
 ]

@@ -1,0 +1,124 @@
+"""Usage over a range of time: the stored tallies, plus the turns that are still under way."""
+
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.utils import timezone
+
+from chat.agent.status import LIVE
+from chat.agent.text import to_json
+from chat.inspector import digest
+from chat.inspector.access import may_read_all
+from chat.inspector.overview import tallies
+from chat.inspector.overview.periods import MONTH, RANGES, Grain, Range
+from chat.models import Tally, Turn, records
+
+
+@dataclass(frozen=True)
+class Cell:
+    period: str
+    dimension: str
+    name: str
+    sums: tallies.Counts
+    times: str  # Left as JSON, because most users' are never shown.
+
+
+class Figures:
+    """The sum of some cells: of turns for a model or a user, and of calls for a tool."""
+
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        self.cells = list(cells)
+        sums = defaultdict(int, tallies.total((cell.sums for cell in self.cells), {}))
+        self.count, self.failed, self.denied = sums["count"], sums["failed"], sums["denied"]
+        self.input_tokens, self.cached_tokens = sums["input"], sums["cached"]
+        self.output_tokens, self.overhead_tokens = sums["output"], sums["overhead"]
+        self.tokens = self.input_tokens + self.output_tokens + self.overhead_tokens
+        self.result_tokens = sums["result"]
+        self.live, self.unpriced = sums["live"], sums["unpriced"]
+        # What is known of it, when some turns have no price.
+        self.cost = sums["cost"] if sums["cost"] or not self.unpriced else None
+
+    @property
+    def failure_rate(self) -> float | None:
+        ended = self.count - self.live
+        return self.failed / ended if ended else None
+
+    @property
+    def p50(self) -> float | None:
+        return self._percentile(50)
+
+    @property
+    def p95(self) -> float | None:
+        return self._percentile(95)
+
+    def _percentile(self, percent: int) -> float | None:
+        """In seconds, by nearest rank."""
+        ranks = self._ranks
+        return next((ms / 1000 for ms, rank in ranks if rank * 100 >= ranks[-1][1] * percent), None)
+
+    @cached_property
+    def _ranks(self) -> list[tuple[int, int]]:
+        times = tallies.total((json.loads(cell.times) for cell in self.cells), {})
+        order = sorted(times, key=int)
+        return list(zip(map(int, order), itertools.accumulate(map(times.get, order)), strict=True))
+
+    def by(self, attribute: str) -> dict[str, "Figures"]:
+        """Split it by the cells' `name` or `period`."""
+        groups = defaultdict(list)
+        for cell in self.cells:
+            groups[getattr(cell, attribute)].append(cell)
+        return {value: Figures(cells) for value, cells in groups.items()}
+
+
+class Usage:
+    """Each turn is counted once by model and once by user, in the period when it was sent."""
+
+    def __init__(self, scope: str, span: Range) -> None:
+        now, self.grain = timezone.now(), span.grain
+        first = span.first(now)
+        stored = Tally.objects.filter(scope=scope, grain=self.grain.name, period__gte=first)
+        rows = stored.values_list("period", "dimension", "name", "sums", "times")
+        cells = [Cell(*row[:3], json.loads(row[3]), row[4]) for row in rows]
+        cells += (cell for cell in _live_cells(scope, self.grain) if cell.period >= first)
+        self.model, self.user, self.tool = (
+            Figures(cell for cell in cells if cell.dimension == dimension)
+            for dimension in ("model", "user", "tool")
+        )
+        used = {self.grain.period(now), *(cell.period for cell in self.model.cells)}
+        self.periods = [first or min(used)]
+        while self.periods[-1] < max(used):
+            self.periods.append(self.grain.next(self.periods[-1]))
+
+
+def _live_cells(scope: str, grain: Grain) -> Iterator[Cell]:
+    rows = [row for row in Turn.objects.filter(status__in=LIVE) if scope in tallies.scopes(row)]
+    for row, turn in zip(rows, records.load(rows), strict=True):
+        for dimension, name, sums, times in tallies.shares(row, turn):
+            yield Cell(grain.period(row.created_at), dimension, name, sums, to_json(times))
+
+
+def scope_of(user: User | AnonymousUser) -> str:
+    return tallies.EVERYONE if may_read_all(user) else tallies.own_scope(user.pk)
+
+
+def names(scope: str) -> dict[str, list[str]]:
+    """The models and tools that have been used, to suggest in the filters."""
+    used = Tally.objects.filter(scope=scope, grain=MONTH.name).exclude(dimension="user")
+    found: dict[str, list[str]] = {"model": [], "tool": []}
+    for dimension, name in sorted(used.values_list("dimension", "name").distinct()):
+        found[dimension].append(name)
+    return found
+
+
+def tool_statistics(span: str = "30d") -> dict[str, Figures]:
+    """Everyone's calls in one of RANGES, by tool. A tool that was not called is left out.
+
+    Read `count`, `failed`, `failure_rate`, `p50`, `p95`, `denied` and `result_tokens`.
+    """
+    digest.catch_up()
+    return Usage(tallies.EVERYONE, RANGES[span]).tool.by("name")
