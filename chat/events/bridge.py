@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from chat.events import Changed, Event, hub
 
 MAX_BACKLOG = 5000
 PATIENCE_SECONDS = 2
-ECHO_SECONDS = 5
+MAX_UNECHOED = 5
 KINDS = {kind.__name__: kind for kind in get_args(Event)}
 
 logger = logging.getLogger(__name__)
@@ -24,8 +25,8 @@ class Bridge:
     def __init__(self, layer: Any) -> None:
         self._layer, self._channel = layer, ""
         self._outbox: asyncio.Queue[tuple[str, Event]] = asyncio.Queue(MAX_BACKLOG)
-        self._stale, self._echoed = asyncio.Event(), asyncio.Event()
-        self._down = False
+        self._stale = asyncio.Event()
+        self._down, self._unechoed = False, 0
         # Redis publishes across all its databases, and another site's Stop must not reach ours.
         self._site = salted_hmac("site", "", algorithm="sha256").hexdigest()[:12]
 
@@ -43,22 +44,26 @@ class Bridge:
                 try:
                     await self._carry()
                 except Exception as error:
-                    cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
                     if not self._down:
-                        logger.warning("Redis is out of reach (%r). Polling meanwhile.", cause)
+                        logger.warning("Redis is out of reach (%r). Polling meanwhile.", error)
                     self._down = True
                     with suppress(Exception):
-                        await asyncio.wait_for(self._layer.flush(), PATIENCE_SECONDS)
+                        await _promptly(self._layer.flush())
                     await asyncio.sleep(0.5)
                     self._outbox = asyncio.Queue(MAX_BACKLOG)  # Old news.
         finally:
             hub.outlet = None
 
     async def _carry(self) -> None:
-        self._channel = await asyncio.wait_for(self._layer.new_channel(), PATIENCE_SECONDS)
-        async with asyncio.TaskGroup() as tasks:
-            for job in (self._join, self._receive, self._transmit, self._probe):
-                tasks.create_task(job())
+        self._channel, self._unechoed = await _promptly(self._layer.new_channel()), 0
+        jobs = (self._join, self._receive, self._transmit, self._probe)
+        # Not a TaskGroup, which in Python 3.11 drops a cancellation that comes with an error.
+        tasks = [asyncio.create_task(job()) for job in jobs]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
 
     async def _join(self) -> None:
         joined: set[str] = set()
@@ -66,11 +71,11 @@ class Bridge:
             self._stale.clear()
             wanted = set(hub.listeners)
             for topic in wanted - joined:
-                await self._layer.group_add(self._site + topic, self._channel)
+                await _promptly(self._layer.group_add(self._site + topic, self._channel))
                 if topic.startswith("conversation."):
                     hub.deliver(topic, Changed())  # It may have changed while we were deaf.
             for topic in joined - wanted:
-                await self._layer.group_discard(self._site + topic, self._channel)
+                await _promptly(self._layer.group_discard(self._site + topic, self._channel))
             joined = wanted
             await self._stale.wait()
 
@@ -78,7 +83,9 @@ class Bridge:
         while True:
             message = await self._layer.receive(self._channel)
             if message["type"] == "echo":
-                self._echoed.set()
+                if self._down:
+                    logger.warning("Redis is back.")
+                self._down, self._unechoed = False, 0
             elif message["sender"] != self._channel:
                 hub.deliver(message["topic"], KINDS[message["type"]](**message["fields"]))
 
@@ -86,22 +93,26 @@ class Bridge:
         while True:
             topic, event = await self._outbox.get()
             message = {"type": type(event).__name__, "fields": vars(event), "topic": topic}
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                await self._layer.group_send(
-                    self._site + topic, message | {"sender": self._channel}
-                )
+            message["sender"] = self._channel
+            await _promptly(self._layer.group_send(self._site + topic, message))
 
     async def _probe(self) -> None:
         """A process that only listens would never notice that its subscription had gone."""
-        while True:
-            self._echoed.clear()
-            async with asyncio.timeout(ECHO_SECONDS):
-                await self._layer.send(self._channel, {"type": "echo"})
-                await self._echoed.wait()
-            if self._down:
-                logger.warning("Redis is back.")
-            self._down = False
+        while self._unechoed < MAX_UNECHOED:
+            self._unechoed += 1
+            await _promptly(self._layer.send(self._channel, {"type": "echo"}))
             await asyncio.sleep(1)
+        raise ConnectionError("It delivers nothing.")
+
+
+async def _promptly(call: Awaitable[Any]) -> Any:
+    """The Redis client swallows a cancellation that comes just as a write completes."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            return await call
+    finally:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
 
 
 async def carry_events() -> None:
@@ -112,8 +123,7 @@ async def carry_events() -> None:
 
 async def layer_is_up() -> bool:
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            await get_channel_layer().group_send("health", {"type": "ping"})  # type: ignore[union-attr]
+        await _promptly(get_channel_layer().group_send("health", {"type": "ping"}))  # type: ignore[union-attr]
     except Exception:
         return False
     return True

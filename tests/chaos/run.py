@@ -65,6 +65,8 @@ async def storm(site, webs, workers, options):
 
     async def strike():
         for number, fault in enumerate(faults.plan(options.faults), 1):
+            while len(diary.asked) < (number - 0.5) * options.turns / options.faults:
+                await asyncio.sleep(0.1)  # Spread over the run, so that each finds new turns.
             await asyncio.to_thread(faults.strike, fault)
             print(f"{number}: {fault}, at {len(diary.asked)} turns", file=sys.stderr, flush=True)
 
