@@ -3,8 +3,8 @@
 import inspect
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_type_hints, overload
 
 from pydantic import ValidationError
@@ -25,14 +25,32 @@ class OutcomeUnknown(ToolError):
     """The side effect may have happened, so the call must not be repeated unasked."""
 
 
+class Documents:
+    """The texts that a conversation's tools may read. Outside a conversation there are none."""
+
+    attachments: Sequence[str] = ()
+    results: Sequence[str] = ()  # Those that were too long to be sent whole.
+
+    async def text(self, name: str) -> str:
+        known = ", ".join([*self.attachments, *self.results]) or "none"
+        raise ToolError(f"There is no document named {name[:200]!r}. Documents: {known}.")
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """Given to any parameter of this type, which the model does not see."""
 
     idempotency_key: str
+    documents: Documents = field(default_factory=Documents)
 
 
 class Tool:
+    # The argument that holds a URL to visit. A URL can carry a conversation out, so the call asks
+    # unless the user typed the URL or a tool that lists URLs returned it.
+    visits = ""
+    lists_urls = False  # Its result is JSON with a "url" in each of its "results".
+    needs_documents = False  # It is offered only where there is something to read.
+
     def __init__(
         self,
         function: Callable[..., Any],
