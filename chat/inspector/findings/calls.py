@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from chat.agent.state import Call
 from chat.agent.status import GUARDS, AskReason, CallStatus
-from chat.inspector.findings.evidence import Evidence, Sentences, one_line
+from chat.inspector.findings.evidence import Evidence, Sentences
+from chat.inspector.wording import one_line
 
 REPEATS = 3
 FAILURES = 3
@@ -22,10 +23,8 @@ def repeated(evidence: Evidence) -> Sentences:
         stuck = len(calls) >= REPEATS and (same or evidence.turn.status in GUARDS)
         if stuck or any(call.ask_reason == AskReason.REPEAT for call in calls[1:]):
             asked = f"{one_line(calls[0].name, 64)} {one_line(calls[0].arguments, 80)}"
-            got = f", and kept getting “{one_line(same, 120)}”" if same else ""
-            text = (
-                f"The model called {asked} {len(calls)} times, at {_steps(evidence, calls)}{got}."
-            )
+            got = f", and kept getting “{one_line(same, 120)}”" if same else "."
+            text = f"The model called {asked} {len(calls)} times, at {_steps(evidence, calls)}{got}"
             yield text, f"call-{calls[0].id}"
 
 
@@ -42,7 +41,7 @@ def failing(evidence: Evidence) -> Sentences:
         if often or len(failed) == len(calls) > 1:
             last = failed[-1]
             count = f"{len(failed)} of its {len(calls)} calls"
-            text = f"{last.name} failed {count}, last with “{one_line(last.result, 120)}”."
+            text = f"{last.name} failed {count}, last with “{one_line(last.result, 120)}”"
             yield text, f"call-{last.id}"
 
 
@@ -61,7 +60,7 @@ def invalid(evidence: Evidence) -> Sentences:
     for calls in _grouped(rejected, _name):
         first, where = calls[0], _steps(evidence, calls)
         why = one_line(first.result, 120)
-        yield f"At {where} {first.name} was given invalid arguments: “{why}”.", f"call-{first.id}"
+        yield f"At {where} {first.name} was given invalid arguments: “{why}”", f"call-{first.id}"
 
 
 def _rejected(evidence: Evidence) -> list[Call]:

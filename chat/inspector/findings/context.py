@@ -1,10 +1,13 @@
 """Findings on what the model was sent."""
 
+from collections import defaultdict
+
 from chat.agent.text import estimate_tokens
 from chat.inspector.findings.evidence import Evidence, Sentences
+from chat.inspector.wording import size
 
-LARGE_TOKENS = 2_000  # Each time that it is sent.
-LARGE_TOTAL_TOKENS = 10_000
+LARGE_BYTES = 8 * 1024
+LARGE_RESENT_BYTES = 40 * 1024
 SMALLEST_CACHE_TOKENS = 1_024  # Providers commonly cache nothing shorter.
 NEAR_WINDOW = 0.8
 CHANGED = {"tools": "the tool schemas", "system": "the system prompt"}
@@ -13,26 +16,27 @@ CHANGED = {"tools": "the tool schemas", "system": "the system prompt"}
 def large_result(evidence: Evidence) -> Sentences:
     sent = [(s, evidence.shapes[s.id]) for s in evidence.turn.attempts if s.usage.input_tokens]
     total = sum(step.usage.input_tokens for step, _ in sent)
-    last = sent[-1][1].pieces if sent else []
-    for position, piece in enumerate(last):
-        if piece.kind != "tool" or piece.size < LARGE_TOKENS:  # A token takes at least a byte.
+    results = defaultdict(list)
+    for step, shape in sent:
+        rate = shape.tokens_per_byte(step.usage.input_tokens)
+        for position, piece in enumerate(shape.pieces):
+            if piece.size >= LARGE_BYTES and piece.kind == "tool":
+                results[piece].append((piece.size * rate, f"step-{step.id}-message-{position}"))
+    for piece, sends in results.items():
+        spent = sum(tokens for tokens, _ in sends)
+        if spent * 2 <= total:
             continue
-        shares = [
-            piece.size * shape.tokens_per_byte(step.usage.input_tokens)
-            for step, shape in sent
-            if position < len(shape.pieces) and shape.pieces[position] is piece
-        ]
-        spent = sum(shares)
-        if max(shares) < LARGE_TOKENS or spent < LARGE_TOTAL_TOKENS or spent * 2 <= total:
+        call = {call.id: call for call in evidence.turn.calls}.get(piece.call_id or 0)
+        cut = call and call.result[: call.result_cap] != call.result
+        if not cut and piece.size * len(sends) < LARGE_RESENT_BYTES:
             continue
-        call_id = piece.call_id
-        call = next((call for call in evidence.turn.calls if call.id == call_id), None)
         origin = f"at step {evidence.step_number[call]}" if call else "from an earlier turn"
-        times = "once" if len(shares) == 1 else f"{len(shares)} times"
+        whole = f"{size(len(call.result.encode()))}, cut to " if call and cut else ""
+        times = "once" if len(sends) == 1 else f"{len(sends)} times"
         yield (
-            f"The result of {piece.tool} {origin} ({piece.size / 1024:,.0f} KB) was sent {times}, "
+            f"The result of {piece.tool} {origin} ({whole}{size(piece.size)}) was sent {times}, "
             f"and made up about {spent:,.0f} of the {total:,} input tokens ({spent / total:.0%}).",
-            f"call-{call.id}" if call else f"step-{sent[-1][0].id}-message-{position}",
+            f"call-{call.id}" if call else sends[0][1],
         )
 
 

@@ -4,7 +4,7 @@ from statistics import median
 
 from chat.agent.state import Call, Step
 from chat.agent.status import ENDINGS, GUARDS
-from chat.inspector.findings.evidence import Evidence, Sentences
+from chat.inspector.findings.evidence import Evidence, Sentences, seconds
 from chat.templatetags.display import duration
 
 SLOW_TOOL_SECONDS = 5
@@ -32,12 +32,6 @@ def slow_call(evidence: Evidence) -> Sentences:
         )
     else:
         yield f"The model call at step {slowest.number} {took}.", f"step-{slowest.id}"
-
-
-def seconds(item: Step | Call) -> float:
-    if not item.started_at or not item.ended_at:
-        return 0
-    return (item.ended_at - item.started_at).total_seconds()
 
 
 def _stalled(step: Step, attempts: list[Step]) -> bool:

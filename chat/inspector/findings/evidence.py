@@ -37,6 +37,8 @@ def gather(rows: Sequence[Turn]) -> list[Evidence]:
     return [Evidence(row, turn, by_step, recoveries[row.pk]) for row, turn in pairs]
 
 
-def one_line(text: str, length: int) -> str:
-    line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length and len(text) <= length * 4 else f"{line[: length - 1]}…"
+def seconds(item: state.Step | state.Call) -> float:
+    """How long it took. 0 if it never began or has not ended."""
+    if not item.started_at or not item.ended_at:
+        return 0
+    return (item.ended_at - item.started_at).total_seconds()

@@ -1,32 +1,73 @@
+"""The pages of a turn and of a conversation. `details` has what their rows open to."""
+
 from uuid import UUID
 
+from django.core.paginator import Paginator
+from django.db.models import Count, F, Q, Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_list_or_404, get_object_or_404, redirect, render
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
 
-from chat.agent.transcript import transcript
-from chat.inspector.access import readable_turns
-from chat.models import records, requests
+from chat.inspector import access, findings
+from chat.inspector.findings.evidence import gather
+from chat.inspector.turn import conversation as history
+from chat.inspector.turn.growth import Growth
+from chat.inspector.turn.messages import Messages
+from chat.inspector.turn.timeline import Timeline
+
+TURNS_PER_PAGE = 100
 
 
 def trace(request: HttpRequest, turn_id: int) -> HttpResponse:
-    row = get_object_or_404(readable_turns(request), pk=turn_id)
-    path = row.conversation.turns.filter(pk__in=row.conversation.path(row.pk)).order_by("id")
-    history = records.load(list(path))
-    context = {
-        "turn": row,
-        "attempts": history[-1].attempts,
-        "history": transcript("", history),
-        "recoveries": row.recoveries.order_by("id"),
+    return render(request, "inspector/turn/page.html", _trace(request, turn_id))
+
+
+@never_cache
+def changes(request: HttpRequest, turn_id: int, version: int) -> HttpResponse:
+    """The trace again, unless the page that polls is up to date."""
+    if access.readable_turns(request).filter(pk=turn_id, version=version).exists():
+        return HttpResponse(status=204)
+    return render(request, "inspector/turn/trace.html", _trace(request, turn_id))
+
+
+def _trace(request: HttpRequest, turn_id: int) -> dict[str, object]:
+    row = access.read_turn(request, turn_id)
+    [evidence] = gather([row])
+    turn = evidence.turn
+    # From the rows on show, so that a running turn has findings too.
+    found, growth = findings.examine(evidence), Growth(evidence)
+    messages = Messages(evidence, turn.attempts[-1]) if turn.attempts else None
+    return {
+        "row": row,
+        "turn": turn,
+        "findings": [(findings.KINDS[finding.kind], finding) for finding in found],
+        "growth": growth,
+        "timeline": Timeline(evidence, found, growth.tool_colours),
+        "failed_calls": sum(call.status == "error" for call in turn.calls),
+        "abandoned": len(turn.attempts) - len(turn.steps),
+        "history": messages,
+        "listing": messages and messages.recent(history=True),
     }
-    return render(request, "inspector/trace.html", context)
-
-
-def exact_request(request: HttpRequest, turn_id: int, step_id: int) -> HttpResponse:
-    turn = get_object_or_404(readable_turns(request), pk=turn_id)
-    [sent] = requests.rebuild(turn.conversation_id, [get_object_or_404(turn.attempts, pk=step_id)])
-    return HttpResponse(sent.body, content_type="application/json")
 
 
 def conversation_trace(request: HttpRequest, key: UUID) -> HttpResponse:
-    turns = readable_turns(request).filter(conversation__key=key).order_by("-id")
-    return redirect(get_list_or_404(turns[:1])[0])
+    conversation = access.read_conversation(request, key)
+    nodes = history.tree(conversation)
+    page = Paginator(nodes, TURNS_PER_PAGE).get_page(request.GET.get("page"))
+    entries = history.entries(list(page))
+    sums = ("input_tokens", "cached_tokens", "output_tokens", "overhead_tokens", "seconds", "cost")
+    totals = conversation.turns.alias(
+        spent=F("input_tokens") + F("output_tokens") + F("overhead_tokens")
+    ).aggregate(
+        unpriced=Count("id", filter=Q(cost=None, spent__gt=0)),
+        **{f"all_{name}": Sum(name) for name in (*sums, "step_count", "call_count")},
+    )
+    context = {
+        "conversation": conversation,
+        "page": page,
+        "entries": entries,
+        "chart": history.chart(entries),
+        "totals": totals,
+        "branches": 1 + sum(node.branches_from is not None for node in nodes),
+    }
+    return render(request, "inspector/turn/conversation.html", context)

@@ -1,0 +1,102 @@
+"""A step's messages, numbered from 1: those that it was sent, and then those that it led to.
+
+A long list is folded, and only the texts on show are read.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from chat.agent.state import Call, Step
+from chat.agent.text import Json
+from chat.agent.transcript import Message, transcript
+from chat.inspector.findings.evidence import Evidence
+from chat.inspector.turn import reading
+from chat.inspector.wording import one_line, size
+from chat.models import requests
+
+RECENT = 20  # This many are always on show, and fewer than twice as many.
+FOLD = 100
+LONGEST_INLINE = 1_000
+
+
+@dataclass
+class Line:
+    number: int
+    role: str
+    tool: str
+    text: str
+    size: str
+    others: Json = field(default_factory=dict)
+    mark: str = ""
+
+    @property
+    def preview(self) -> str:
+        return one_line(self.text)
+
+    @property
+    def inline(self) -> bool:
+        return len(self.text) + len(str(self.others)) <= LONGEST_INLINE
+
+
+@dataclass(frozen=True)
+class Listing:
+    step: Step
+    history: bool  # The turn's history, which marks nothing, or else what the step was sent.
+    folds: list[tuple[int, int]]  # The first and last number in each.
+    lines: list[Line]
+
+    @property
+    def prefix(self) -> str:
+        return "message" if self.history else f"step-{self.step.id}-message"
+
+
+class Messages:
+    def __init__(self, evidence: Evidence, step: Step) -> None:
+        self.step, self.shape = step, evidence.shapes[step.id]
+        self.sent = self.shape.message_count
+        alone = replace(evidence.turn, attempts=[step])
+        self._led_to = [m for m in transcript("", [alone]) if m.role != "user"]
+        self.count = self.sent + len(self._led_to)
+
+    @cached_property
+    def marks(self) -> dict[int, str]:
+        shape, before = self.shape, {piece.key for piece in self.shape.dropped}
+        numbers = range(max(1, shape.shared), self.sent + 1)
+        marks = {n: "new" for n in numbers if shape.pieces[n].key not in before}
+        if shape.shared in marks and shape.dropped and shape.dropped[0].source:
+            marks[shape.shared] = "changed"
+        return marks
+
+    def recent(self, *, history: bool) -> Listing:
+        last = self.count if history else self.sent
+        # In whole blocks, so that a live page does not shift with every message.
+        folded = max(0, last // RECENT - 1) * RECENT
+        folds = [(1, folded)] if folded else []
+        return Listing(self.step, history, folds, self.lines(folded + 1, last))
+
+    def between(self, first: int, last: int, *, history: bool) -> Listing:
+        if last - first < FOLD:
+            return Listing(self.step, history, [], self.lines(first, last))
+        folds = [(n, min(n + FOLD - 1, last)) for n in range(first, last + 1, FOLD)]
+        return Listing(self.step, history, folds, [])
+
+    def lines(self, first: int, last: int) -> list[Line]:
+        outlines = self.shape.pieces[first : min(last, self.sent) + 1]
+        pieces = requests.load({outline.key for outline in outlines})
+        lines = []
+        for number, outline in enumerate(outlines, first):
+            text, others = reading.message(pieces[outline.key].text)
+            mark = self.marks.get(number, "")
+            lines.append(
+                Line(number, outline.kind, outline.tool, text, size(outline.size), others, mark)
+            )
+        later = enumerate(self._led_to, self.sent + 1)
+        return lines + [_unsent(n, message) for n, message in later if first <= n <= last]
+
+
+def _unsent(number: int, message: Message) -> Line:
+    source = message.source
+    calls = source.calls if isinstance(source, Step) else []
+    text = reading.with_calls(message.text, [(call.name, call.arguments) for call in calls])
+    tool = source.name if isinstance(source, Call) else ""
+    return Line(number, message.role, tool, text, size(len(text.encode())))
