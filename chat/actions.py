@@ -112,7 +112,7 @@ def stop(turn_id: int) -> None:
 def approve(call: ToolCall, by: str, edited_arguments: str | None = None) -> None:
     with _deciding(call, by) as decided:
         if edited_arguments is not None:
-            decided.edited_arguments = _checked_edit(decided, edited_arguments)
+            decided.edited_arguments = _checked_edit(decided, edited_arguments, call.turn.owner_id)
         decided.status = CallStatus.PENDING
 
 
@@ -141,11 +141,11 @@ def _deciding(call: ToolCall, by: str) -> Iterator[state.Call]:
         announce(row.conversation, settled=bool(waiting))
 
 
-def _checked_edit(call: state.Call, text: str) -> str:
+def _checked_edit(call: state.Call, text: str, owner_id: int | None) -> str:
     arguments = parse_arguments(text) if 0 < len(text.strip()) <= MAX_MESSAGE else None
     if arguments is None:
         raise Refused('The arguments must be a JSON object, such as {"name": "value"}.')
-    if offer := policy.offered().get(call.name):
+    if offer := policy.offered(owner_id).get(call.name):
         try:
             offer.tool.validate(arguments)
         except ToolError as error:

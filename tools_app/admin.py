@@ -48,7 +48,7 @@ class ToolAdmin(ModelAdmin):
             raise PermissionDenied
         context = self.admin_site.each_context(request) | {
             "title": "Tools",
-            "rows": [(row, policy.offer(registry.tools[row.name], row.asks)) for row in _rows()],
+            "rows": [(row, policy.offer(registry.tools[row.name], row)) for row in _rows()],
             "can_change": self.has_change_permission(request),
         }
         return TemplateResponse(request, "admin/tools_app/toolpolicy/tools.html", context)

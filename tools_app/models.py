@@ -1,4 +1,8 @@
+import uuid
+
+from django.contrib.auth.models import Group
 from django.db import models
+from django.utils import timezone
 
 
 class ToolPolicy(models.Model):
@@ -9,9 +13,64 @@ class ToolPolicy(models.Model):
     enabled = models.BooleanField(default=True)
     # Null follows the code: a tool asks for as long as it has side effects.
     asks = models.BooleanField(null=True)
+    # Apart from `groups`, so that deleting a tool's only group leaves it to nobody.
+    restricted = models.BooleanField(default=False)
+    groups = models.ManyToManyField(Group, blank=True, related_name="+")
+    timeout = models.FloatField(null=True, blank=True)
+    result_cap = models.PositiveIntegerField(null=True, blank=True)
+    description = models.TextField(blank=True)
+    # An admin's word that an MCP tool has no side effects.
+    harmless = models.BooleanField(default=False)
 
     class Meta:
         verbose_name = "tool"
 
     def __str__(self) -> str:
         return self.name
+
+
+class Event(models.Model):
+    """A line of a tool's history: one setting that changed, or one trial."""
+
+    tool = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(default=timezone.now)
+    # A name rather than a key, so that the line outlives the account. Empty for Agentsite itself.
+    by = models.CharField(max_length=150, blank=True)
+    what = models.CharField(max_length=100)
+    old = models.TextField(blank=True)
+    new = models.TextField(blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.tool}: {self.what}"
+
+
+class Revision(models.Model):
+    """One row, which says whether a process's copy of the policies and MCP tools is current."""
+
+    # Not a counter, which would repeat itself after a rollback or a restored backup.
+    token = models.CharField(max_length=32)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.token
+
+    @classmethod
+    def bump(cls, **_: object) -> None:
+        """Call this in the transaction of any change to what `policy.offered` returns."""
+        cls.objects.bulk_create(
+            [cls(pk=1, token=uuid.uuid4().hex)],
+            update_conflicts=True,
+            update_fields=["token"],
+            unique_fields=["id"],
+        )
+
+
+models.signals.post_save.connect(Revision.bump, ToolPolicy)
+models.signals.post_delete.connect(Revision.bump, ToolPolicy)
+models.signals.m2m_changed.connect(Revision.bump, ToolPolicy.groups.through)
+models.signals.post_delete.connect(Revision.bump, Group)

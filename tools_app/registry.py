@@ -22,6 +22,11 @@ BUILTINS = "tools_app.builtins"
 tools: dict[str, Tool] = {}
 
 
+def every_tool() -> dict[str, Tool]:
+    """These tools, and then those that MCP servers last listed. It reads the database."""
+    return dict(tools)
+
+
 def load(sources: Iterable[str]) -> dict[str, Tool]:
     """Return the tools in some modules or .py files, by name, in the order of definition."""
     found: dict[str, Tool] = {}

@@ -17,7 +17,7 @@ class Toolbox:
         self._offers: dict[str, policy.Offer] = {}
 
     async def on_offer(self) -> dict[str, ToolSpec]:
-        self._offers = await database.read(policy.offered)
+        self._offers = await database.read(policy.offered, self._turn.owner_id)
         return {name: _spec(offer) for name, offer in self._offers.items()}
 
     async def run(self, call: Call) -> None:

@@ -31,17 +31,17 @@ def test_a_double_click_disables_and_is_recorded(admin_client):
     for _ in range(2):
         page = admin_client.post(url("switch"), {"change": "disable"}, follow=True)
     assertContains(page, 'aria-label="Enable calculate"')
-    assert "calculate" not in policy.offered()
+    assert "calculate" not in policy.offered(None)
     assertContains(admin_client.get(url("history")), "Disabled.")
 
     admin_client.post(url("switch"), {"change": "enable"})
-    assert "calculate" in policy.offered()
+    assert "calculate" in policy.offered(None)
 
 
 def test_one_click_sets_the_mode(admin_client):
     for change, asks in [("ask", True), ("automatic", False)]:
         admin_client.post(url("switch"), {"change": change})
-        assert policy.offered()["calculate"].asks is asks
+        assert policy.offered(None)["calculate"].asks is asks
 
 
 def test_switching_takes_the_change_permission(client, django_user_model):
@@ -54,10 +54,10 @@ def test_switching_takes_the_change_permission(client, django_user_model):
     assert client.get(LIST).status_code == 403
     staff.user_permissions.add(Permission.objects.get(codename="view_toolpolicy"))
     assert (client.get(LIST).status_code, switch().status_code) == (200, 403)
-    assert "calculate" in policy.offered()
+    assert "calculate" in policy.offered(None)
     staff.user_permissions.add(Permission.objects.get(codename="change_toolpolicy"))
     switch()
-    assert "calculate" not in policy.offered()
+    assert "calculate" not in policy.offered(None)
 
 
 def test_other_requests_change_nothing(admin_client, admin_user):
@@ -71,4 +71,4 @@ def test_other_requests_change_nothing(admin_client, admin_user):
     assert admin_client.post(url("delete"), {"post": "yes"}).status_code == 403
     assert admin_client.get(f"{LIST}add/").status_code == 403
     assert admin_client.post(url("change"), {"name": "calculate"}).url.startswith(f"{LIST}#")
-    assert "calculate" in policy.offered()
+    assert "calculate" in policy.offered(None)

@@ -7,29 +7,29 @@ pytestmark = pytest.mark.django_db
 
 def test_configured_tools_are_offered_in_one_query(django_assert_num_queries):
     with django_assert_num_queries(1):
-        offers = policy.offered()
+        offers = policy.offered(None)
     assert list(offers) == ["calculate", "celsius_to_fahrenheit", "get_current_time", "get_weather"]
     assert not any(offer.asks for offer in offers.values())
 
 
 def test_mail_needs_both_settings_and_then_asks(settings):
     settings.AGENTSITE_EMAIL_URL = "smtp://127.0.0.1:9"
-    assert "send_email" not in policy.offered()
+    assert "send_email" not in policy.offered(None)
     settings.DEFAULT_FROM_EMAIL = "agent@example.org"
-    assert policy.offered()["send_email"].asks
+    assert policy.offered(None)["send_email"].asks
     policy.set_asks("send_email", False)
-    assert not policy.offered()["send_email"].asks
+    assert not policy.offered(None)["send_email"].asks
 
 
 def test_off_and_on_again_keeps_the_mode():
     policy.set_asks("calculate", True)
     policy.set_enabled("calculate", False)
-    assert "calculate" not in policy.offered()
+    assert "calculate" not in policy.offered(None)
     policy.set_enabled("calculate", True)
-    assert policy.offered()["calculate"].asks
+    assert policy.offered(None)["calculate"].asks
 
 
 def test_a_tool_that_gains_side_effects_starts_asking(monkeypatch):
     policy.set_asks("calculate", False)
     monkeypatch.setattr(registry.tools["calculate"], "side_effects", True)
-    assert policy.offered()["calculate"].asks
+    assert policy.offered(None)["calculate"].asks
