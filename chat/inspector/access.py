@@ -29,13 +29,13 @@ def readable_turns(request: HttpRequest) -> QuerySet[Turn]:
 
 def read_turn(request: HttpRequest, turn_id: int, what: str = "turn") -> Turn:
     turn = get_object_or_404(readable_turns(request), pk=turn_id)
-    _log(request, [turn.owner_id], what, str(turn.pk))
+    log(request, [turn.owner_id], what, str(turn.pk))
     return turn
 
 
 def read_conversation(request: HttpRequest, key: UUID, what: str = "conversation") -> Conversation:
     conversation = get_object_or_404(Conversation.objects.filter(_readable(request)), key=key)
-    _log(request, [conversation.owner_id], what, str(conversation.key))
+    log(request, [conversation.owner_id], what, str(conversation.key))
     return conversation
 
 
@@ -47,9 +47,9 @@ def log_listing(request: HttpRequest, turns: Iterable[Turn], what: str) -> None:
     if not may_read_all(request.user):
         return
     if isinstance(turns, QuerySet) and not turns.query.is_sliced:
-        _log(request, turns.order_by().values_list("owner_id", flat=True).distinct(), what)
+        log(request, turns.order_by().values_list("owner_id", flat=True).distinct(), what)
     else:
-        _log(request, [turn.owner_id for turn in turns], what)
+        log(request, [turn.owner_id for turn in turns], what)
 
 
 def _readable(request: HttpRequest) -> Q:
@@ -57,7 +57,7 @@ def _readable(request: HttpRequest) -> Q:
     return Q() if may_read_all(request.user) else Q(owner=request.user)
 
 
-def _log(request: HttpRequest, owners: Iterable[int | None], what: str, subject: str = "") -> None:
+def log(request: HttpRequest, owners: Iterable[int | None], what: str, subject: str = "") -> None:
     """It comes before the content: a read that cannot be logged fails."""
     others = set(owners) - {None, request.user.pk}
     if not others:

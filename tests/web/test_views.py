@@ -2,62 +2,10 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
 
 from agentsite import first_admin
 from chat.web import views
-from tests.support.model import calls
 from tests.support.people import run_worker
-from tools_app import tool
-
-
-@pytest.fixture
-def addresses(alice, model, add_tool):
-    """Every address that leads into one of Alice's conversations."""
-
-    @add_tool
-    @tool
-    def pay() -> None:
-        """Pay."""
-
-    model.script(calls("pay"))
-    turn = run_worker(alice.ask("My secret"))
-    chat, call = turn.conversation.get_absolute_url(), turn.tool_calls.get()
-    return [
-        ("get", chat),
-        ("get", f"{chat}before/{turn.pk}/"),
-        ("get", f"/traces/{turn.pk}/"),
-        ("get", f"/traces/{turn.pk}/steps/{call.step_id}/request"),
-        ("post", f"{chat}send/"),
-        ("post", f"/turns/{turn.pk}/continue/"),
-        ("post", f"/calls/{call.pk}/approve/"),
-        ("post", f"/calls/{call.pk}/deny/"),
-        ("post", f"{chat}stop/"),
-    ]
-
-
-def statuses(client, addresses):
-    return {getattr(client, verb)(url, {"message": "Hi"}).status_code for verb, url in addresses}
-
-
-def test_only_the_owner_gets_at_a_conversation(addresses, alice, bob):
-    assert statuses(Client(), addresses) == {302}
-    assert statuses(bob, addresses) == {404}
-    assert "secret" not in bob.text("/") + bob.text("/traces/") + bob.text("/conversations/")
-    assert statuses(alice, addresses) == {200, 204, 409}
-
-
-def test_a_signed_out_post_is_an_error_and_not_a_redirect(addresses, alice):
-    alice.logout()
-
-    assert statuses(alice, [each for each in addresses if each[0] == "post"]) == {401}
-
-
-def test_posts_need_the_csrf_token(addresses, alice):
-    forged = Client(enforce_csrf_checks=True)
-    forged.force_login(alice.user)
-
-    assert statuses(forged, [each for each in addresses if each[0] == "post"]) == {403}
 
 
 @pytest.mark.parametrize("url", ["/", "/traces/", "/admin/", "/accounts/login/"])

@@ -10,6 +10,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from chat import actions
 from chat.agent.status import TurnStatus
 from chat.inspector.digest import digest_pending
+from chat.inspector.export import otel
 from chat.inspector.outcome import outcome
 from chat.runtime.runner import default_limits
 from chat.runtime.solo import run_alone
@@ -50,5 +51,6 @@ class Command(BaseCommand):
         else:
             terminal.summarise(turn)
         digest_pending(pk=turn.pk)
+        otel.finish()
         if turn.status != TurnStatus.COMPLETED:
             sys.exit(1)

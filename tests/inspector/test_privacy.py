@@ -1,0 +1,252 @@
+"""Who can get at a conversation, by any address, and what is logged when they do."""
+
+import re
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Group, Permission, User
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import F
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from chat import actions
+from chat.models import Conversation, Read
+from tests.support.model import calls
+from tests.support.people import Person, run_worker
+from tools_app import tool
+
+SECRET = "zanzibar"
+# What each address is. A new one fails the first test until it is named here.
+PUBLIC = {"login", "first_admin", "healthz"}
+PERSONAL = {"chat", "older_conversations", "logout"}
+LISTS = {"traces", "traces_csv", "usage"}
+TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
+TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}
+OWNERS_PAGES = {"conversation", "earlier_turns"}
+OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "delete_conversation"]
+
+
+def routes(resolver=None, prefix=""):
+    """Each pattern by its name, or else its view's. /admin/ has tests of its own."""
+    found = {}
+    for route in (resolver or get_resolver()).url_patterns:
+        pattern = prefix + str(route.pattern)
+        if not isinstance(route, URLResolver):
+            inner = {route.name or route.callback.__name__: f"/{pattern}"}
+        else:
+            inner = {} if route.namespace == "admin" else routes(route, pattern)
+        assert not found.keys() & inner.keys(), "Two addresses share a name."
+        found |= inner
+    return found
+
+
+def staff(name, *codenames):
+    person = Person(name, is_staff=True)
+    person.user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+    assert person.user.user_permissions.count() == len(codenames)
+    return person
+
+
+def content(response):
+    return response.getvalue().decode().lower()
+
+
+@pytest.fixture
+def turn(alice, model, add_tool):
+    """It waits for approval, after a turn that has ended."""
+
+    @add_tool
+    @tool
+    def pay(whom: str) -> None:
+        """Pay."""
+
+    first = run_worker(alice.ask(f"About {SECRET}"))
+    model.script(calls("pay", whom=SECRET))
+    return run_worker(alice.ask(f"Pay {SECRET}", after=first))
+
+
+@pytest.fixture
+def url(turn):
+    call = turn.tool_calls.get()
+    values = {"key": turn.conversation.key, "turn_id": turn.pk, "step_id": call.step_id}
+    values |= {"call_id": call.pk, "format": "json", "token": "x"}
+    values |= {"version": 0, "first": 1, "last": 2, "number": 1}
+    return lambda name: re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(values[m[1]]), routes()[name])
+
+
+@pytest.fixture
+def auditor(transactional_db):
+    return staff("auditor", "read_all_traces")
+
+
+@pytest.fixture
+def manager(transactional_db):
+    """Has every permission but that one."""
+    others = Permission.objects.exclude(codename="read_all_traces")
+    return staff("manager", *others.values_list("codename", flat=True))
+
+
+def statuses(client, url, gets=(), posts=()):
+    got = {name: client.get(url(name)).status_code for name in gets}
+    return got | {name: client.post(url(name), {"message": "Hi"}).status_code for name in posts}
+
+
+def test_every_address_is_covered():
+    assert set(routes()) == PUBLIC | PERSONAL | LISTS | TRACES | OWNERS_PAGES | set(OWNERS_POSTS)
+    assert [name for name in PERSONAL | LISTS if "<" in routes()[name]] == []
+
+
+def test_a_stranger_is_sent_to_sign_in(url, client):
+    for name in set(routes()) - PUBLIC:
+        for response in client.get(url(name)), client.post(url(name)):
+            assert response.headers["Location"].startswith("/accounts/login/"), name
+
+
+def test_another_user_finds_nothing(url, bob, manager):
+    gets = TRACES | OWNERS_PAGES | {"delete_conversation"}
+    for person in bob, manager:
+        assert statuses(person, url, gets) == dict.fromkeys(gets, 404)
+        assert statuses(person, url, posts=OWNERS_POSTS) == dict.fromkeys(OWNERS_POSTS, 404)
+        for name in PERSONAL | LISTS:
+            for query in {}, {"user": "alice"}, {"q": "about"}:
+                assert SECRET not in content(person.get(url(name), query)), name
+    assert not Read.objects.exists()
+
+
+def test_the_owner_gets_everywhere_and_is_not_logged(url, alice):
+    gets = TRACES | OWNERS_PAGES | LISTS
+
+    assert statuses(alice, url, gets) == dict.fromkeys(gets, 200)
+    assert set(statuses(alice, url, posts=OWNERS_POSTS).values()) == {204, 302, 409}
+    assert not Read.objects.exists()
+
+
+def test_a_signed_out_post_is_an_error_and_not_a_redirect(url, alice):
+    alice.logout()
+
+    assert set(statuses(alice, url, posts=OWNERS_POSTS).values()) == {401}
+
+
+def test_posts_need_the_csrf_token(url, alice):
+    forged = Client(enforce_csrf_checks=True)
+    forged.force_login(alice.user)
+
+    assert set(statuses(forged, url, posts=OWNERS_POSTS).values()) == {403}
+
+
+def test_the_permission_reads_traces_and_every_read_is_logged(url, auditor, root):
+    for person in auditor, root:
+        for name in TRACES | LISTS:
+            Read.objects.all().delete()
+            response = person.get(url(name))
+            assert response.status_code == 200, name
+            if name in TRACES or SECRET in content(response):
+                logged = list(Read.objects.values_list("reader", "owner"))
+                assert logged == [(person.user.username, "alice")], name
+        assert set(statuses(person, url, OWNERS_PAGES, OWNERS_POSTS).values()) == {404}
+
+
+def test_polling_is_logged_once_in_a_while(url, auditor):
+    for _ in range(3):
+        auditor.get(url("trace"))
+    assert Read.objects.count() == 1
+
+    Read.objects.update(at=F("at") - timedelta(minutes=16))
+    auditor.get(url("trace"))
+    assert Read.objects.count() == 2
+
+
+def test_the_log_outlives_its_subjects_holds_no_content_and_cannot_be_edited(url, auditor, root):
+    auditor.get(url("trace"))
+    auditor.get(url("traces"), {"q": SECRET})
+    before = list(Read.objects.order_by("id").values())
+    User.objects.exclude(username="root").delete()
+    entry = f"/admin/chat/read/{before[0]['id']}"
+
+    assert len(before) == 2 and SECRET not in str(before)
+    assert "auditor" in root.text("/admin/chat/read/?q=alice")
+    for address in f"{entry}/change/", f"{entry}/delete/", "/admin/chat/read/add/":
+        assert root.post(address, {"post": "yes"}).status_code == 403
+    everything = {"action": "delete_selected", "_selected_action": before[0]["id"], "post": "yes"}
+    root.post("/admin/chat/read/", everything)
+    assert list(Read.objects.order_by("id").values()) == before
+    assert staff("tools", "change_toolpolicy").get("/admin/chat/read/").status_code == 403
+
+
+def test_nobodys_turns_are_for_superusers(root, manager):
+    turn = actions.send(uuid.uuid4(), None, SECRET)
+    delete = reverse("delete_conversation", args=[turn.conversation.key])
+
+    assert manager.get(turn.get_absolute_url()).status_code == 404
+    assert manager.post(delete).status_code == 404
+    assert SECRET in root.text(turn.get_absolute_url())
+    assert root.post(delete).status_code == 302 and not Conversation.objects.exists()
+
+
+def test_no_admin_page_shows_content(turn, alice, manager, root):
+    registered = {model._meta.label for model in admin.site._registry}
+    assert registered == {
+        *("auth.User", "auth.Group", "chat.Price", "chat.Read", "tools_app.ToolPolicy")
+    }
+    user = f"/admin/auth/user/{alice.user.pk}"
+    pages = ["/admin/", f"{user}/change/", f"{user}/history/", f"{user}/delete/"]
+    pages += [f"/admin/{label.lower().replace('.', '/')}/" for label in registered]
+    selected = {"action": "delete_selected", "_selected_action": alice.user.pk}
+
+    for person in manager, root:
+        for page in pages:
+            assert SECRET not in person.text(page), page
+        confirmation = content(person.post("/admin/auth/user/", selected))
+        assert "turns: 2" in confirmation and SECRET not in confirmation
+    shortcut = f"/admin/r/{ContentType.objects.get_for_model(turn).pk}/{turn.pk}/"
+    assert manager.get(shortcut, follow=True).status_code == 404
+    assert manager.get("/admin/auth/user/", {"+__title__contains": "a"}).status_code != 200
+
+
+def test_staff_cannot_grant_themselves_the_permission(manager, root):
+    permission = Permission.objects.get(codename="read_all_traces")
+    auditors, own = Group.objects.create(name="auditors"), Group.objects.create(name="own")
+    auditors.permissions.add(permission)
+    manager.user.groups.add(own)
+    page = f"/admin/auth/user/{manager.user.pk}/change/"
+    form = {"username": "renamed", "first_name": "Mo", "is_active": "on", "is_staff": "on"}
+    form |= {"date_joined_0": "2020-01-01", "date_joined_1": "00:00"}
+    form |= {"is_superuser": "on", "groups": auditors.pk, "user_permissions": permission.pk}
+    group_form = {"name": "own", "permissions": permission.pk}
+
+    assert manager.post(page, form).status_code == 302
+    assert manager.post(f"/admin/auth/group/{own.pk}/change/", group_form).status_code == 403
+    after = User.objects.get(pk=manager.user.pk)
+    assert (after.username, after.first_name) == ("manager", "Mo")
+    assert not after.has_perm("chat.read_all_traces")
+
+    assert root.post(page, form | {"is_superuser": ""}).status_code == 302
+    assert User.objects.get(pk=manager.user.pk).has_perm("chat.read_all_traces")
+
+
+def test_only_superusers_set_passwords_and_that_is_logged(alice, manager, root):
+    page = f"/admin/auth/user/{alice.user.pk}/password/"
+    form = {"password1": "a long passphrase", "password2": "a long passphrase"}
+
+    assert manager.post(page, form).status_code == 403
+    assert root.post(page, form | {"password2": "typo"}).status_code == 200
+    assert not Read.objects.exists()
+    assert root.post(page, form).status_code == 302
+    assert list(Read.objects.values_list("reader", "owner", "what")) == [
+        ("root", "alice", "password reset")
+    ]
+
+
+def test_staff_can_add_people_but_not_touch_a_superuser(manager, root):
+    form = {"username": "new", "password1": "a long passphrase", "password2": "a long passphrase"}
+    selected = {"action": "delete_selected", "_selected_action": root.user.pk, "post": "yes"}
+
+    assert manager.post("/admin/auth/user/add/", form | {"is_superuser": "on"}).status_code == 302
+    assert manager.post("/admin/auth/user/", selected).status_code == 403
+    for page in "change", "delete":
+        response = manager.post(f"/admin/auth/user/{root.user.pk}/{page}/", {"post": "yes"})
+        assert response.status_code == 403
+    assert [user.username for user in User.objects.filter(is_superuser=True)] == ["root"]
