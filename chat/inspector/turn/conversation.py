@@ -57,7 +57,7 @@ def chart(shown: Sequence[Entry]) -> SafeString:
     fresh = [row.input_tokens - count for row, count in zip(rows, cached, strict=True)]
     series = [
         charts.Series("Cached input", cached, "c5"),
-        charts.Series("Input", fresh, "c1"),
+        charts.Series("Uncached input", fresh, "c1"),
         charts.Series("Output", [row.output_tokens for row in rows], "c2"),
         charts.Series("Overhead", [row.overhead_tokens for row in rows], "bad"),
     ]

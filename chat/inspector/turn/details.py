@@ -3,6 +3,7 @@
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from chat.agent.text import to_json
 from chat.inspector import access
 from chat.inspector.findings.evidence import gather
 from chat.inspector.turn import curl, reading
@@ -17,6 +18,7 @@ def step(request: HttpRequest, turn_id: int, step_id: int) -> HttpResponse:
     turn = access.read_turn(request, turn_id)
     row, sent = _sent(turn, step_id)
     found = _messages(turn, step_id)
+    parameters = reading.parameters(sent.pieces[-1].text).items()
     context = {
         "step": row,
         "sent": sent,
@@ -24,8 +26,9 @@ def step(request: HttpRequest, turn_id: int, step_id: int) -> HttpResponse:
         "size": size(len(sent.body)),
         "tools": reading.tools(sent.pieces[0].text),
         "tools_size": size(sent.pieces[0].size),
-        "tools_changed": found.shape.dropped and not found.shape.shared,
-        "parameters": reading.parameters(sent.pieces[-1].text),
+        "tools_changed": 0 in found.marks,
+        "new": list(found.marks.values()).count("new"),
+        "parameters": [(name, to_json(value)) for name, value in parameters if name != "model"],
         "first_token": row.first_token_at
         and (row.first_token_at - found.step.started_at).total_seconds(),
         "fill": row.context_window and row.tokens / row.context_window,

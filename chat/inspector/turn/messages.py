@@ -3,13 +3,14 @@
 A long list is folded, and only the texts on show are read.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from chat.agent.state import Call, Step
 from chat.agent.text import Json
 from chat.agent.transcript import Message, transcript
 from chat.inspector.findings.evidence import Evidence
+from chat.inspector.shapes import Shape
 from chat.inspector.turn import reading
 from chat.inspector.wording import one_line, size
 from chat.models import requests
@@ -57,15 +58,9 @@ class Messages:
         alone = replace(evidence.turn, attempts=[step])
         self._led_to = [m for m in transcript("", [alone]) if m.role != "user"]
         self.count = self.sent + len(self._led_to)
-
-    @cached_property
-    def marks(self) -> dict[int, str]:
-        shape, before = self.shape, {piece.key for piece in self.shape.dropped}
-        numbers = range(max(1, shape.shared), self.sent + 1)
-        marks = {n: "new" for n in numbers if shape.pieces[n].key not in before}
-        if shape.shared in marks and shape.dropped and shape.dropped[0].source:
-            marks[shape.shared] = "changed"
-        return marks
+        # A retry adds nothing to the attempt before it, so it has that one's marks too.
+        tries = [s for s in evidence.turn.attempts if s.number == step.number and s.id <= step.id]
+        self.marks = {n: m for each in tries for n, m in _marks(evidence.shapes[each.id]).items()}
 
     def recent(self, *, history: bool) -> Listing:
         last = self.count if history else self.sent
@@ -92,6 +87,19 @@ class Messages:
             )
         later = enumerate(self._led_to, self.sent + 1)
         return lines + [_unsent(n, message) for n, message in later if first <= n <= last]
+
+
+def _marks(shape: Shape) -> dict[int, str]:
+    """By the number of the piece, so 0 is the tool schemas."""
+    marks, sent_before = {}, Counter(piece.key for piece in shape.dropped)
+    for number in range(max(1, shape.shared), shape.message_count + 1):
+        key = shape.pieces[number].key
+        sent_before[key] -= 1  # Counted, because the same words can be said twice.
+        if sent_before[key] < 0:
+            marks[number] = "new"
+    if shape.dropped and shape.dropped[0].source:
+        marks[shape.shared] = "changed"
+    return marks
 
 
 def _unsent(number: int, message: Message) -> Line:

@@ -78,9 +78,8 @@ class Timeline:
         row.gist = one_line(
             step.error or step.text or step.reasoning or (asked and f"Calls {asked}")
         )
-        row.status = "" if step.status in QUIET else step.finish or step.status
-        row.notes = [step.finish] if step.finish and not row.status else []
-        row.notes += ["closing"] * step.closing
+        row.status = "" if step.status in QUIET else step.status
+        row.notes = list(filter(None, [step.finish, "closing" * step.closing]))
         row.colour = "bad" if step.error or step.status in ABANDONED else "model"
         # The status is in the address, so that a live page fetches a step again when it ends.
         row.detail = f"steps/{step.id}/?as={step.status}"

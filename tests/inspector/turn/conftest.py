@@ -1,0 +1,1 @@
+from tests.inspector.turn.runs import run  # noqa: F401
