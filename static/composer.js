@@ -2,7 +2,7 @@
 (() => {
   const form = document.getElementById("composer");
   const problem = document.getElementById("problem");
-  const { message, send_key: sendKey } = form.elements;
+  const { message, files, send_key: sendKey } = form.elements;
   let sent = "";
 
   const draftName = () => `draft ${location.pathname}`;
@@ -29,7 +29,7 @@
     if (message.value.startsWith(sent)) message.value = message.value.slice(sent.length);
     keepDraft();
     newSendKey();
-    showInSidebar(sent);
+    showInSidebar(sent.trim() || `See ${files.files[0]?.name}.`);
     document.dispatchEvent(new Event("chat:sent"));
   }
 
@@ -48,7 +48,7 @@
     const composing = event.isComposing || event.keyCode === 229;
     if (event.key !== "Enter" || event.shiftKey || composing) return;
     event.preventDefault();
-    if (message.value.trim()) form.requestSubmit();
+    if (message.value.trim() || files.files.length) form.requestSubmit();
   });
   document.addEventListener("htmx:beforeRequest", ({ detail }) => {
     if (detail.elt === form) sent = message.value;

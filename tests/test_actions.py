@@ -72,7 +72,9 @@ def test_two_different_messages_at_once_start_one_turn(alice, model):
     assert sum(isinstance(result, actions.Conflict) for result in sent) == 3
 
 
-@pytest.mark.parametrize("text", ["", " \n", "\0", "x" * (actions.MAX_MESSAGE + 1)], ids=len)
+@pytest.mark.parametrize(
+    "text", ["", " \n", "\0", "x" * (actions.sending.MAX_MESSAGE + 1)], ids=len
+)
 def test_an_empty_or_huge_message_is_refused(alice, text):
     response = alice.post(f"/c/{uuid.uuid4()}/send/", {"message": text})
 
@@ -80,7 +82,7 @@ def test_an_empty_or_huge_message_is_refused(alice, text):
 
 
 def test_one_person_has_a_bounded_number_of_live_turns(alice, bob, monkeypatch):
-    monkeypatch.setattr(actions, "MAX_LIVE_TURNS", 1)
+    monkeypatch.setattr(actions.sending, "MAX_LIVE_TURNS", 1)
     alice.ask("One")
 
     assert alice.post(f"/c/{uuid.uuid4()}/send/", {"message": "Two"}).status_code == 409

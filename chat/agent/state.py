@@ -77,6 +77,10 @@ class Call:
             return parse_arguments(self.edited_arguments)
         return self.request[1] if isinstance(self.request[1], dict) else None
 
+    @property
+    def is_cut(self) -> bool:
+        return self.result_cap is not None and len(self.result) > self.result_cap
+
     def end(self, status: CallStatus, result: str) -> None:
         self.status, self.result, self.ended_at = status, clean(result), now()
 
@@ -110,6 +114,15 @@ class Step:
         self.status, self.error, self.ended_at = status, clean(error), now()
 
 
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    text: str  # As much as the model is sent. For an image, its base64.
+    length: int  # Of the whole text.
+    image_type: str = ""
+    id: int = 0
+
+
 @dataclass(eq=False)
 class Turn:
     question: str  # Empty for Continue and Retry, which carry on from the turn before.
@@ -118,6 +131,7 @@ class Turn:
     seconds: float = 0  # Time at work, without the queue and waits for approval.
     error: str = ""
     id: int = 0
+    attachments: list[Attachment] = field(default_factory=list)
 
     @property
     def steps(self) -> list[Step]:
@@ -187,6 +201,8 @@ class ToolSpec:
     side_effects: bool
     asks: bool
     validate: Callable[[Json], Json]  # Gives canonical arguments, or raises InvalidArguments.
+    visits: str = ""  # The argument that holds a URL which the tool will visit.
+    lists_urls: bool = False
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class AskReason(StrEnum):
 
     POLICY = "policy"
     REPEAT = "repeat"
+    ADDRESS = "address"
     UNKNOWN = "unknown"
 
 
@@ -72,6 +73,7 @@ ENDINGS = {
 
 ASK_REASONS = {
     AskReason.POLICY: "This tool needs your approval.",
+    AskReason.ADDRESS: "You did not give this address, and it could carry the conversation out.",
     AskReason.REPEAT: "The same call has already run for this message, and would happen again.",
     AskReason.UNKNOWN: "The same call was interrupted earlier, and may already have happened.",
 }

@@ -1,11 +1,12 @@
 """The messages that a model is sent for a history, in no protocol's spelling."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from chat.agent.state import Call, Step, Turn
+from chat.agent.state import Attachment, Call, Step, Turn
 from chat.agent.status import ENDINGS, StepStatus
+from chat.agent.text import to_json
 
 
 @dataclass(slots=True)
@@ -13,38 +14,62 @@ class Message:
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     source: Turn | Step | Call | None = None  # None for words that we add.
+    images: Sequence[Attachment] = ()
 
 
-def transcript(system_prompt: str, turns: Iterable[Turn]) -> list[Message]:
+def transcript(system_prompt: str, turns: Sequence[Turn]) -> list[Message]:
     """Roles always alternate, and the last is never the assistant's: strict servers insist."""
     messages = [Message("system", system_prompt)] if system_prompt else []
-    previous = None
+    previous, names = None, {call: name for name, call in cut_results(turns).items()}
     for turn in turns:
         answered = previous is None or messages[-1].role == "assistant"
         if turn.question:
             if previous and not answered:
                 messages.append(Message("assistant", f"({ENDINGS[previous.status]})"))
-            messages.append(Message("user", turn.question, turn))
+            messages.append(_question(turn))
         elif answered:
             messages.append(Message("user", "Continue."))
-        messages += _replies(turn)
+        messages += _replies(turn, names)
         previous = turn
     return messages
 
 
-def _replies(turn: Turn) -> Iterator[Message]:
+def cut_results(turns: Sequence[Turn]) -> dict[str, Call]:
+    """The names under which tools can read on. A copy of the history gives the same ones."""
+    cut = (call for turn in turns for call in turn.calls if call.is_cut)
+    return {f"result-{number}": call for number, call in enumerate(cut, 1)}
+
+
+def _question(turn: Turn) -> Message:
+    blocks = []
+    for file in turn.attachments:
+        inside = "(an image)" if file.image_type else _part(file.text, file.length, file.name)
+        blocks.append(f"<attachment name={to_json(file.name)}>\n{inside}\n</attachment>\n\n")
+    images = [file for file in turn.attachments if file.image_type]
+    return Message("user", "".join(blocks) + turn.question, turn, images)
+
+
+def _part(text: str, length: int, name: str) -> str:
+    if len(text) == length:
+        return text
+    return (
+        f"{text}\n\n[Cut: these are the first {len(text):,} of {length:,} characters. "
+        f"For the rest, call search_document, or read_document from offset {len(text)}, "
+        f"on {to_json(name)}.]"
+    )
+
+
+def _replies(turn: Turn, names: dict[Call, str]) -> Iterator[Message]:
     for step in turn.attempts:
         kept = step.status in (StepStatus.DONE, StepStatus.STOPPED)
         if kept and (step.text.strip() or step.calls):
             yield Message("assistant", step.text, step)
             for call in step.calls:
-                yield Message("tool", _result(call), call)
+                yield Message("tool", _result(call, names.get(call, "")), call)
 
 
-def _result(call: Call) -> str:
-    text = call.result[: call.result_cap]
-    if len(text) < len(call.result):
-        text += f"\n\n[Cut: these are the first {len(text):,} of {len(call.result):,} characters.]"
+def _result(call: Call, name: str) -> str:
+    text = _part(call.result[: call.result_cap], len(call.result), name)
     if call.edited_arguments:
         return f"[The user changed the arguments to {call.edited_arguments}]\n{text}"
     return text or "(no output)"

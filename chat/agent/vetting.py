@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from chat.agent.addresses import is_known
 from chat.agent.state import Call, InvalidArguments, State
 from chat.agent.status import OPEN, AskReason, CallStatus
 from chat.agent.text import Json
@@ -37,6 +38,8 @@ def ask_reason(state: State, call: Call) -> AskReason | None:
         started = (other for other in _calls_for_this_question(state) if other.started_at)
         if any(_same_effect(state, call, other) for other in started):
             return AskReason.REPEAT
+    if tool.visits and not is_known(state, (call.parsed or {}).get(tool.visits)):
+        return AskReason.ADDRESS
     return AskReason.POLICY if tool.asks else None
 
 

@@ -1,3 +1,4 @@
+from chat.models.attachments import Attachment
 from chat.models.conversations import Conversation
 from chat.models.findings import Finding
 from chat.models.pieces import Piece
@@ -8,6 +9,7 @@ from chat.models.tallies import Tally
 from chat.models.turns import Recovery, Step, ToolCall, Turn
 
 __all__ = [
+    "Attachment",
     "Conversation",
     "Finding",
     "Piece",

@@ -18,6 +18,7 @@ class Conversation(models.Model):
     head = models.ForeignKey(
         "Turn", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
     )
+    tools_off = models.TextField(default="")  # Names, with spaces between them.
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -12,6 +12,7 @@ from chat.agent import state
 from chat.agent.status import LIVE, CallStatus, StepStatus, TurnStatus
 from chat.agent.text import to_json
 from chat.models import sql
+from chat.models.attachments import Attachment
 from chat.models.prices import Tariff
 from chat.models.turns import Step, ToolCall, Turn
 
@@ -26,11 +27,14 @@ CALL_UPDATE = [n for n in CALL if n not in ("provider_id", "name", "arguments", 
 
 
 def load(rows: Sequence[Turn]) -> list[state.Turn]:
-    """Two queries, however many turns there are."""
+    """Three queries, however many turns there are."""
     turns = {
         row.pk: state.Turn(row.question, TurnStatus(row.status), [], row.seconds, row.error, row.pk)
         for row in rows
     }
+    for file in Attachment.beginnings(list(turns)):
+        shown = state.Attachment(file.name, file.beginning, file.length, file.image_type, file.pk)
+        turns[file.turn_id].attachments.append(shown)
     begun = [row.pk for row in rows if row.model]
     steps = {}
     step_rows = Step.objects.filter(turn_id__in=begun).order_by("id")

@@ -13,22 +13,25 @@ from itertools import takewhile
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Left
 
 from chat.agent import state
 from chat.agent.providers import base
 from chat.agent.text import to_json
 from chat.models import sql
+from chat.models.attachments import Attachment
 from chat.models.pieces import Piece
 from chat.models.turns import Step, ToolCall, Turn
 
 SHARED_KINDS = ("tools", "parameters")
 SHORTEST_QUOTE = 100
-HOMES: dict[str, type[models.Model]] = {
-    "question": Turn,
-    "text": Step,
-    "reasoning": Step,
-    "arguments": ToolCall,
-    "result": ToolCall,
+HOMES: dict[str, tuple[type[models.Model], str]] = {
+    "question": (Turn, "question"),
+    "attachment": (Attachment, "text"),
+    "text": (Step, "text"),
+    "reasoning": (Step, "reasoning"),
+    "arguments": (ToolCall, "arguments"),
+    "result": (ToolCall, "result"),
 }
 
 
@@ -104,21 +107,26 @@ def rebuild(conversation_id: int, steps: Iterable[Step]) -> list[SentRequest]:
 def load(keys: Iterable[str]) -> dict[str, SentPiece]:
     rows = Piece.objects.in_bulk(list(keys))
     parts = {key: json.loads(row.parts) for key, row in rows.items()}
-    ids = defaultdict(set)
-    for field, row_id, _ in (p for each in parts.values() for p in each if isinstance(p, list)):
-        ids[field].add(row_id)
-    homes = {f: HOMES[f]._default_manager.only(f).in_bulk(list(ids[f])) for f in ids}
+    lengths: dict[str, dict[int, int]] = defaultdict(dict)
+    for field, row_id, length in (p for each in parts.values() for p in each if type(p) is list):
+        lengths[field][row_id] = max(length, lengths[field].get(row_id, 0))
+    quoted = {field: _beginnings(*HOMES[field], wanted) for field, wanted in lengths.items()}
 
     def spell(part: str | list[Any]) -> str:
         if isinstance(part, str):
             return part
         field, row_id, length = part
-        return _escaped(getattr(homes[field][row_id], field)[:length])
+        return _escaped(quoted[field][row_id][:length])
 
     return {
         key: SentPiece(key, row.kind, row.tool, row.size, "".join(map(spell, parts[key])))
         for key, row in rows.items()
     }
+
+
+def _beginnings(model: type[models.Model], column: str, lengths: dict[int, int]) -> dict[int, str]:
+    rows = model._default_manager.filter(pk__in=list(lengths))
+    return dict(rows.values_list("pk", Left(column, max(lengths.values()))))
 
 
 def _key(piece: base.Piece, conversation_id: int) -> str:
@@ -154,6 +162,7 @@ def _row(key: str, piece: base.Piece, conversation_id: int) -> dict[str, Any]:
 def _texts(source: state.Turn | state.Step | state.Call | None) -> Iterator[tuple[str, int, str]]:
     """These never change once a request has held them."""
     if isinstance(source, state.Turn):
+        yield from (("attachment", file.id, file.text) for file in source.attachments)
         yield "question", source.id, source.question
     elif isinstance(source, state.Call):
         yield "result", source.id, source.result[: source.result_cap]

@@ -40,7 +40,11 @@ class Runner:
         self.topic = events.topic(self.row.owner_id, self.row.conversation.key)
         self.state = State(store.turn, limits, settings.AGENTSITE_SYSTEM_PROMPT, store.earlier)
         self.loop = Loop(self.state, self)
-        self._store, self._providers, self._toolbox = store, providers, Toolbox(self.row)
+        self._store, self._providers, self._toolbox = (
+            store,
+            providers,
+            Toolbox(self.row, self.state),
+        )
         self._drafts: list[events.Draft] = []
         self._progress = events.Progress()
         if self.row.stop_requested:

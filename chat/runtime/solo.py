@@ -15,12 +15,18 @@ from chat.runtime.terminal import Terminal
 from chat.runtime.worker import Worker
 
 
-def run_alone(question: str, owner_id: int | None, limits: Limits, terminal: Terminal) -> Turn:
+def run_alone(
+    question: str,
+    files: list[actions.File],
+    owner_id: int | None,
+    limits: Limits,
+    terminal: Terminal,
+) -> Turn:
     leases.recover_pinned()
     name = uuid.uuid4().hex
     lease = leases.expiry(SoloWorker.lease_seconds)
     row = actions.send(
-        uuid.uuid4(), owner_id, question, pinned=True, worker=name, lease_until=lease
+        uuid.uuid4(), owner_id, question, files=files, pinned=True, worker=name, lease_until=lease
     )
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -3,36 +3,76 @@
 from functools import partial
 
 from chat import database
-from chat.agent.state import Call, InvalidArguments, ToolSpec
+from chat.agent.state import Call, InvalidArguments, State, ToolSpec
 from chat.agent.status import CallStatus
 from chat.agent.text import Json
-from chat.models import Turn
+from chat.agent.transcript import cut_results
+from chat.models import Attachment, Conversation, Turn, sql
 from tools_app import ToolContext, ToolError, policy
+from tools_app.definition import Documents
 from tools_app.execution import execute
 
 
 class Toolbox:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self, turn: Turn, state: State) -> None:
+        self._turn, self._state = turn, state
         self._offers: dict[str, policy.Offer] = {}
+        self._specs: dict[str, ToolSpec] = {}
 
     async def on_offer(self) -> dict[str, ToolSpec]:
-        self._offers = await database.read(policy.offered, self._turn.owner_id)
-        return {name: _spec(offer) for name, offer in self._offers.items()}
+        offers = await database.read(self._allowed)
+        if offers != self._offers:
+            self._offers, self._specs = offers, {name: _spec(o) for name, o in offers.items()}
+        return self._specs
 
     async def run(self, call: Call) -> None:
         offer = self._offers[call.name]
-        context = ToolContext(idempotency_key=f"{self._turn.conversation.key.hex}-{call.id}")
-        outcome = await execute(offer, call.parsed or {}, context)
+        key = f"{self._turn.conversation.key.hex}-{call.id}"
+        outcome = await execute(offer, call.parsed or {}, ToolContext(key, Library(self._state)))
         call.result_cap = offer.result_cap
         call.end(CallStatus(outcome.status), outcome.text)
+
+    def _allowed(self) -> dict[str, policy.Offer]:
+        found = sql.select(Conversation, "tools_off", "WHERE id = %s", [self._turn.conversation_id])
+        off = {name for conversation in found for name in conversation.tools_off.split()}
+        library = Library(self._state)
+        readable = library.attachments or library.results
+        return {
+            name: offer
+            for name, offer in policy.offered(self._turn.owner_id).items()
+            if name not in off and (readable or not offer.tool.needs_documents)
+        }
+
+
+class Library(Documents):
+    """The attachments and long results on the path to this turn, and no others."""
+
+    def __init__(self, state: State) -> None:
+        turns = [*state.earlier, state.turn]
+        self._files = {f.name: f.id for turn in turns for f in turn.attachments if not f.image_type}
+        self._calls = cut_results(turns)
+        self.attachments, self.results = list(self._files), list(self._calls)
+
+    async def text(self, name: str) -> str:
+        if name in self._calls:
+            return self._calls[name].result
+        if name in self._files:
+            texts = Attachment.objects.filter(pk=self._files[name]).values_list("text", flat=True)
+            return await database.read(texts.get)
+        return await super().text(name)
 
 
 def _spec(offer: policy.Offer) -> ToolSpec:
     tool = offer.tool
-    validate = partial(_validate, offer)
     return ToolSpec(
-        tool.name, offer.description, tool.parameters, tool.side_effects, offer.asks, validate
+        name=tool.name,
+        description=offer.description,
+        parameters=tool.parameters,
+        side_effects=tool.side_effects,
+        asks=offer.asks,
+        validate=partial(_validate, offer),
+        visits=tool.visits,
+        lists_urls=tool.lists_urls,
     )
 
 

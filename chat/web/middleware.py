@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 from chat import actions, database
+from chat.models import Conversation
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ class PlainErrors:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Conversation.DoesNotExist):
+            return _error(request, 404, "There is no such conversation.")
         if isinstance(error, actions.Refused):
             return _error(request, 409 if isinstance(error, actions.Conflict) else 400, str(error))
         if isinstance(error, database.OUTAGES):

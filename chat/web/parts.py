@@ -3,6 +3,7 @@
 A loaded page and a live one are drawn from these same parts, which is what keeps them equal.
 """
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +13,10 @@ from django.template.loader import render_to_string
 
 from chat.agent.status import GUARDS, StepStatus, TurnStatus
 from chat.agent.text import Json, parse_arguments
-from chat.models import Step, ToolCall, Turn, records, sql
+from chat.models import Attachment, Step, ToolCall, Turn, records, sql
 
-STEP_COLUMNS = "id, turn_id, status, error, text, reasoning"
+FILE_PREVIEW = 600
+STEP_COLUMNS = "id, turn_id, status, error, text, reasoning, extras"
 CALL_COLUMNS = """id, step_id, name, status, arguments, edited_arguments, ask_reason, decided_at,
     decided_by, started_at, ended_at, substr(result, 1, 4000) AS preview, length(result) AS size"""
 NEXT_MOVES = {
@@ -56,6 +58,7 @@ class TurnParts:
     turn: Turn
     parts: list[StepPart | CallPart] = field(default_factory=list)
     last_step: Step | None = None
+    attachments: list[Attachment] = field(default_factory=list)
 
     def html(self) -> str:
         return render_to_string("chat/turn.html", {"turn": self.turn, "shown": self})
@@ -66,6 +69,7 @@ class TurnParts:
         context: dict[str, Any] = {
             "turn": self.turn,
             "retrying": last.error if last and last.status == StepStatus.RETRIED else "",
+            "blind": last and "images_left_out" in json.loads(last.extras),
             "found": self._found() if self.turn.status in GUARDS else [],
             "next_move": NEXT_MOVES.get(TurnStatus(self.turn.status)),
         }
@@ -82,6 +86,8 @@ class TurnParts:
 def load(turns: list[Turn], from_step: int = 0) -> list[TurnParts]:
     """Steps are read after their turns and before their calls, so none is older than its owner."""
     shown = {turn.pk: TurnParts(turn) for turn in turns}
+    for file in Attachment.beginnings(list(shown), at_most=FILE_PREVIEW):
+        shown[file.turn_id].attachments.append(file)
     begun = [turn.pk for turn in turns if turn.model]
     where = f"WHERE turn_id IN ({sql.marks(begun)}) AND {{}} >= %s ORDER BY id"
     steps = sql.select(Step, STEP_COLUMNS, where.format("id"), [*begun, from_step]) if begun else []

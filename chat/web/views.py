@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
@@ -44,10 +44,8 @@ def older_conversations(request: HttpRequest) -> HttpResponse:
 @require_POST
 def send(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
     text, send_key = request.POST.get("message", ""), request.POST.get("send_key", "")
-    try:
-        actions.send(key, request.user.pk, text, send_key)
-    except Conversation.DoesNotExist:
-        raise Http404 from None
+    files = [actions.File(file.name or "", file) for file in request.FILES.getlist("files")]
+    actions.send(key, request.user.pk, text, send_key, files)
     return HttpResponse(status=204)
 
 
@@ -97,8 +95,8 @@ def _turns(shown: Conversation, path: list[int]) -> dict[str, Any]:
 
 
 def _conversations(request: HttpRequest, skip: int) -> dict[str, Any]:
-    own = Conversation.objects.filter(owner_id=request.user.pk).order_by("-updated_at")
+    own = Conversation.objects.filter(owner_id=request.user.pk, head__isnull=False)
     end = skip + CONVERSATIONS_PER_PAGE
-    found = list(own.values("key", "title")[skip : end + 1])
+    found = list(own.order_by("-updated_at").values("key", "title")[skip : end + 1])
     has_older = len(found) > CONVERSATIONS_PER_PAGE
     return {"conversations": found[:CONVERSATIONS_PER_PAGE], "skip": end if has_older else 0}

@@ -1,5 +1,6 @@
 """Who can get at a conversation, by any address, and what is logged when they do."""
 
+import io
 import re
 import uuid
 from datetime import timedelta
@@ -11,9 +12,10 @@ from django.contrib.contenttypes.models import ContentType
 from django.db.models import F
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
+from PIL import Image
 
 from chat import actions
-from chat.models import Conversation, Read
+from chat.models import Attachment, Conversation, Read
 from tests.support.model import calls
 from tests.support.people import Person, run_worker
 from tools_app import tool
@@ -25,8 +27,8 @@ PERSONAL = {"chat", "older_conversations", "logout"}
 LISTS = {"traces", "traces_csv", "usage"}
 TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
 TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}
-OWNERS_PAGES = {"conversation", "earlier_turns"}
-OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "delete_conversation"]
+OWNERS_PAGES = {"conversation", "earlier_turns", "tool_menu", "attachment", "attachment_image"}
+OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "switch_tool", "delete_conversation"]
 
 
 def routes(resolver=None, prefix=""):
@@ -51,7 +53,7 @@ def staff(name, *codenames):
 
 
 def content(response):
-    return response.getvalue().decode().lower()
+    return response.getvalue().decode(errors="replace").lower()
 
 
 @pytest.fixture
@@ -63,7 +65,9 @@ def turn(alice, model, add_tool):
     def pay(whom: str) -> None:
         """Pay."""
 
-    first = run_worker(alice.ask(f"About {SECRET}"))
+    Image.new("RGB", (2, 2)).save(picture := io.BytesIO(), "PNG")
+    files = [actions.File("dot.png", io.BytesIO(picture.getvalue()))]
+    first = run_worker(actions.send(uuid.uuid4(), alice.user.pk, f"About {SECRET}", files=files))
     model.script(calls("pay", whom=SECRET))
     return run_worker(alice.ask(f"Pay {SECRET}", after=first))
 
@@ -72,7 +76,8 @@ def turn(alice, model, add_tool):
 def url(turn):
     call = turn.tool_calls.get()
     values = {"key": turn.conversation.key, "turn_id": turn.pk, "step_id": call.step_id}
-    values |= {"call_id": call.pk, "format": "json", "token": "x"}
+    values |= {"call_id": call.pk, "format": "json", "token": "x", "name": "pay"}
+    values |= {"attachment_id": Attachment.objects.get().pk}
     values |= {"version": 0, "first": 1, "last": 2, "number": 1}
     return lambda name: re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(values[m[1]]), routes()[name])
 

@@ -9,6 +9,7 @@ from django.contrib.sessions.models import Session
 
 from chat import actions, database, events
 from chat.events import hub
+from chat.models import Conversation
 from chat.runtime.worker import Worker
 from chat.web import recheck, sockets
 from tests.support.model import Gate, says
@@ -51,7 +52,7 @@ def quick_rechecks(monkeypatch):
 
 async def test_only_the_owner_from_our_own_origin_is_admitted(alice, bob):
     key = (await database.write(alice.ask, "Secret")).conversation_id
-    key = await database.read(lambda: actions.Conversation.objects.get(pk=key).key)
+    key = await database.read(lambda: Conversation.objects.get(pk=key).key)
     attempts = [
         (cookie(alice), key),
         (cookie(bob), key),

@@ -2,7 +2,16 @@
 
 from tools_app.builtins.calculator import calculate, celsius_to_fahrenheit
 from tools_app.builtins.clock import get_current_time
+from tools_app.builtins.documents import read_document, search_document
 from tools_app.builtins.mail import send_email
 from tools_app.builtins.weather import get_weather
 
-__all__ = ["calculate", "celsius_to_fahrenheit", "get_current_time", "get_weather", "send_email"]
+__all__ = [
+    "calculate",
+    "celsius_to_fahrenheit",
+    "get_current_time",
+    "get_weather",
+    "read_document",
+    "search_document",
+    "send_email",
+]

@@ -33,6 +33,9 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="print the turn as one object")
         parser.add_argument("--max-steps", type=positive, default=limits.steps)
         parser.add_argument("--max-tokens", type=positive, default=limits.tokens)
+        parser.add_argument(
+            "--attach", action="append", default=[], type=argparse.FileType("rb"), metavar="FILE"
+        )
         parser.add_argument("--yes", action="store_true", help="approve calls that need it")
         parser.add_argument("--user", metavar="NAME", help="whose turn it is (default: nobody's)")
 
@@ -42,8 +45,9 @@ class Command(BaseCommand):
             raise CommandError(f"There is no user named {user!r}.")
         limits = replace(default_limits(), steps=options["max_steps"], tokens=options["max_tokens"])
         terminal = Terminal(None if options["json"] else self.stdout, self.stderr, options["yes"])
+        files = [actions.File(file.name, file) for file in options["attach"]]
         try:
-            turn = run_alone(prompt, owner.pk if owner else None, limits, terminal)
+            turn = run_alone(prompt, files, owner.pk if owner else None, limits, terminal)
         except actions.Refused as error:
             raise CommandError(str(error)) from error
         if options["json"]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from chat.agent.state import Call, Step, ToolSpec, Turn, Usage, now
+from chat.agent.state import Attachment, Call, Step, ToolSpec, Turn, Usage, now
 from chat.agent.status import StepStatus
 from chat.agent.text import clean, estimate_tokens
 from chat.agent.transcript import Message
@@ -16,6 +16,8 @@ FIRST_BACKOFF_SECONDS = 0.5
 MAX_RETRY_AFTER_SECONDS = 120
 MAX_REPLY_CHARACTERS = 2_000_000
 MAX_CALLS_PER_REPLY = 128
+TOKENS_PER_IMAGE = 1500
+NO_IMAGES = "images"  # The adaptation for a model that cannot see.
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,16 @@ class Request:
     pieces: list[Piece]
     adaptations: frozenset[str] = frozenset()
     tool_names: Collection[str] = ()
+    images: Collection[Attachment] = ()
 
     @cached_property
     def body(self) -> bytes:
         return "".join(piece.text for piece in self.pieces).encode()
 
     def estimate(self, output_size: int = 0) -> Usage:
-        return Usage(estimate_tokens(len(self.body)), estimate_tokens(output_size), estimated=True)
+        words = len(self.body) - sum(len(image.text) for image in self.images)
+        sent = estimate_tokens(words) + TOKENS_PER_IMAGE * len(self.images)
+        return Usage(sent, estimate_tokens(output_size), estimated=True)
 
 
 class ProviderError(Exception):
@@ -105,6 +110,8 @@ class Reply:
         step.usage = Usage() if refused else self.usage or self.request.estimate(self.size or 1)
         if status == StepStatus.DONE:  # Otherwise they may be half written.
             step.calls = self.calls
+        if NO_IMAGES in self.request.adaptations:
+            step.extras["images_left_out"] = True
         step.end(status, error)
 
 

@@ -12,7 +12,7 @@ import httpx2
 import openai
 
 from chat.agent.providers import sse
-from chat.agent.providers.base import Prompt, ProviderError, Reply, Request
+from chat.agent.providers.base import NO_IMAGES, Prompt, ProviderError, Reply, Request
 from chat.agent.providers.chat_completions import request as wire
 from chat.agent.providers.chat_completions.chunks import Assembler
 from chat.agent.providers.errors import server_error
@@ -68,8 +68,9 @@ class ChatCompletions:
     def request(self, prompt: Prompt) -> Request:
         adaptations = self._adaptations | prompt.adaptations
         pieces = wire.pieces(prompt, self.model, self.maker, adaptations)
+        images = [] if NO_IMAGES in adaptations else [i for m in prompt.messages for i in m.images]
         offered = [tool.name for tool in prompt.tools]
-        return Request(f"{self._address}/chat/completions", pieces, adaptations, offered)
+        return Request(f"{self._address}/chat/completions", pieces, adaptations, offered, images)
 
     async def stream(self, request: Request, reply: Reply) -> None:
         with self._explained(request, reply):
@@ -83,7 +84,8 @@ class ChatCompletions:
             )
             reply.accepted = True
             # Only what has worked is remembered for other turns.
-            self._adaptations |= request.adaptations
+            # One bad image must not blind them, though.
+            self._adaptations |= request.adaptations - {NO_IMAGES}
             try:
                 await self._read(response, Assembler(reply))
             finally:
@@ -135,8 +137,8 @@ class ChatCompletions:
         except openai.APIStatusError as error:
             body = self._redacted(error.body or error.response.reason_phrase)
             explained = server_error(error.status_code, body, error.response.headers)
-            if request and reply and error.status_code in (400, 422):
-                explained.adaptations = wire.objections(to_json(body), request)
+            if request and reply:
+                explained.adaptations = wire.objections(error.status_code, to_json(body), request)
                 if error.code in ("content_filter", "content_policy_violation"):
                     reply.step.finish = "refused"
             raise explained from None

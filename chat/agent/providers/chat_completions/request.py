@@ -6,7 +6,7 @@ What changes least comes first, so that each step shares most of its pieces with
 import re
 from collections.abc import Iterator
 
-from chat.agent.providers.base import Piece, Prompt, Request
+from chat.agent.providers.base import NO_IMAGES, Piece, Prompt, Request
 from chat.agent.state import Call, Step, ToolSpec
 from chat.agent.text import Json, to_json
 from chat.agent.transcript import Message
@@ -23,6 +23,13 @@ OPTIONAL_FIELDS = (
 )
 # OpenAI's newer models take tools over this protocol only with reasoning turned off.
 NO_REASONING = "reasoning_effort"
+IMAGES_LEFT_OUT = "[The images were left out, as this model cannot see images. Tell the user.]"
+BLIND = re.compile(
+    r"(?=.*(image|vision|multi.?modal))"
+    r".*(not support|unsupported|only supported|not a multi"
+    r"|unknown variant|no endpoints|must be a)",
+    re.I | re.S,
+)
 
 
 def pieces(prompt: Prompt, model: str, maker: str, adaptations: frozenset[str]) -> list[Piece]:
@@ -44,8 +51,12 @@ def pieces(prompt: Prompt, model: str, maker: str, adaptations: frozenset[str]) 
     return result
 
 
-def objections(error: str, request: Request) -> frozenset[str]:
+def objections(status: int, error: str, request: Request) -> frozenset[str]:
     """The adaptations that a rejection calls for."""
+    if request.images and BLIND.match(error):  # llama.cpp says so with a 500.
+        return frozenset([NO_IMAGES])
+    if status not in (400, 422):
+        return frozenset()
     if NO_REASONING in error and "'none'" in error:
         return frozenset([NO_REASONING]) - request.adaptations
     error = error.replace("include_usage", "stream_options")
@@ -62,6 +73,12 @@ def _message(message: Message, maker: str, dropped: frozenset[str]) -> Json:
     source = message.source
     if isinstance(source, Call):
         return {"role": "tool", "tool_call_id": source.provider_id, "content": message.text}
+    if message.images and NO_IMAGES in dropped:
+        return {"role": message.role, "content": f"{message.text}\n\n{IMAGES_LEFT_OUT}"}
+    if message.images:
+        urls = (f"data:{image.image_type};base64,{image.text}" for image in message.images)
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
     if not isinstance(source, Step):
         return {"role": message.role, "content": message.text}
     result: Json = {"role": "assistant", "content": message.text or None}

@@ -1,0 +1,64 @@
+"""Read the files of a message, and store them with its turn."""
+
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import IO, NamedTuple
+
+from chat.actions.common import Refused
+from chat.agent.text import clean
+from chat.models import Attachment, Turn
+from tools_app import reading
+
+MAX_FILES = 10
+SMALL = 12_000  # Characters. A file up to this goes into the message whole.
+BEGINNING = 4_000
+
+
+class File(NamedTuple):
+    name: str
+    content: IO[bytes]
+
+
+def read(files: Sequence[File]) -> list[Attachment]:
+    """This can take seconds, so call it outside any transaction."""
+    if len(files) > MAX_FILES:
+        raise Refused(f"A message can have at most {MAX_FILES} files.")
+    return [_read(file) for file in files]
+
+
+def store(attachments: list[Attachment], turn: Turn) -> None:
+    """The caller holds the conversation's lock."""
+    if not attachments:
+        return
+    others = Attachment.objects.filter(turn__conversation_id=turn.conversation_id)
+    taken = set(others.values_list("name", flat=True))
+    for attachment in attachments:
+        path, copies = PureWindowsPath(attachment.name), 1
+        while attachment.name in taken:
+            copies += 1
+            attachment.name = f"{path.stem} ({copies}){path.suffix}"
+        taken.add(attachment.name)
+        attachment.pk, attachment.turn = None, turn
+        attachment.save()
+
+
+def _read(file: File) -> Attachment:
+    # A Windows path takes either kind of slash.
+    name = "".join(filter(str.isprintable, PureWindowsPath(file.name).name))[-180:] or "file"
+    with file.content:
+        data = file.content.read(reading.MAX_BYTES + 1)  # One too many is enough to refuse it.
+    try:
+        found = reading.read(name, data)
+    except reading.Unreadable as error:
+        raise Refused(str(error) if name in str(error) else f"{name}: {error}") from error
+    text = clean(found.text)
+    return Attachment(
+        name=name,
+        size=len(data),
+        image_type=found.image_type,
+        note=found.note,
+        length=len(text),
+        shown=len(text) if found.image_type or len(text) <= SMALL else BEGINNING,
+        text=text,
+        data=None if text.encode() == data else data,
+    )

@@ -1,0 +1,35 @@
+from django.db import models
+
+from chat.models import sql
+from chat.models.turns import Turn
+
+
+class Attachment(models.Model):
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="attachments")
+    name = models.CharField(max_length=200)  # Unique in its conversation: tools go by it.
+    size = models.IntegerField()  # Of the file, in bytes.
+    image_type = models.CharField(max_length=32)
+    note = models.TextField()  # How it was read.
+    length = models.IntegerField()  # Of the text, in characters.
+    shown = models.IntegerField()  # How many of them go into the message.
+    text = models.TextField()  # For an image, the base64 that the model is sent.
+    data = models.BinaryField(null=True)  # Null if the file is just the text in UTF-8.
+
+    beginning: str
+
+    def __str__(self) -> str:
+        return f"Attachment {self.pk}"
+
+    @property
+    def original(self) -> bytes:
+        return self.text.encode() if self.data is None else bytes(self.data)
+
+    @classmethod
+    def beginnings(cls, turn_ids: list[int], at_most: int | None = None) -> list["Attachment"]:
+        """Each has in `beginning` what the model is shown, or `at_most` characters."""
+        if not turn_ids:
+            return []
+        columns = "id, turn_id, name, size, image_type, note, length, shown"
+        columns += f", substr(text, 1, {at_most or 'shown'}) AS beginning"
+        where = f"WHERE turn_id IN ({sql.marks(turn_ids)}) ORDER BY id"
+        return sql.select(cls, columns, where, turn_ids)
