@@ -6,10 +6,8 @@ and bare `daphne agentsite.asgi:application` behave alike.
 
 import asyncio
 import os
-from typing import Any
 
 import django
-from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from daphne.server import reactor
 from django.conf import settings
@@ -22,9 +20,9 @@ django.setup()
 
 from agentsite import first_admin, setup  # noqa: E402
 from agentsite.background import Background  # noqa: E402
+from agentsite.view_pool import ViewPool  # noqa: E402
 from chat.web.sockets import socket_application  # noqa: E402
 
-VIEW_THREADS = 8
 HASHED_NAME = r"\.[0-9a-f]{12}\.\w+$"
 
 setup.migrate()
@@ -33,7 +31,7 @@ first_admin_path = first_admin.path_if_needed()
 _background = Background(serves_pages=True, runs_turns=settings.AGENTSITE_RUN_WORKER)
 reactor.callWhenRunning(lambda: asyncio.ensure_future(_background.start()))
 reactor.addSystemEventTrigger(
-    "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(_background.stop()))
+    "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(_shut_down()))
 )
 
 # Django's ASGI handler gives each request a new thread and database connection, and changes
@@ -41,5 +39,10 @@ reactor.addSystemEventTrigger(
 _views = ServeStatic(
     WSGIHandler(), settings.STATIC_ROOT, settings.STATIC_URL, immutable_file_test=HASHED_NAME
 )
-_pages: Any = WSGIMiddleware(_views, workers=VIEW_THREADS)
+_pages = ViewPool(_views)
 application = ProtocolTypeRouter({"http": _pages, "websocket": socket_application})
+
+
+async def _shut_down() -> None:
+    await _background.stop()
+    await _pages.close()

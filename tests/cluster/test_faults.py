@@ -129,6 +129,18 @@ def test_sigterm_lets_a_side_effect_finish_and_hands_the_turn_over(cluster, page
     assert handed_over(cluster) == [True]
 
 
+def test_sigterm_with_a_request_under_way_ends_the_process(cluster, page):
+    with psycopg.connect(cluster.env["AGENTSITE_DATABASE_URL"]) as blocker:
+        blocker.execute("LOCK auth_user")
+        page.evaluate("() => void fetch('/conversations/')")
+        blocked = "wait_event = 'relation' AND query LIKE '%password%'"
+        wait_for(lambda: cluster.sql(f"SELECT 1 FROM pg_stat_activity WHERE {blocked}"))
+        cluster.web.signal(signal.SIGTERM)
+        wait_for(lambda: not cluster.sql("SELECT 1 FROM chat_process WHERE NOT runs_turns"))
+
+    assert cluster.web.child.wait(10) == 0
+
+
 def test_turns_go_on_without_redis_and_stream_again_with_it(cluster, page):
     gate = Gate()
     pay_then(cluster, page, says("One ", gate, "two."), says("Polled."))
