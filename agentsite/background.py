@@ -16,6 +16,8 @@ from chat.inspector import digest
 from chat.jobs import every, logging_failures
 from chat.runtime import presence
 from chat.runtime.worker import Worker
+from tools_app.admin import trials
+from tools_app.mcp import pool as mcp_pool
 
 
 class Background:
@@ -31,7 +33,7 @@ class Background:
         connection.close()  # This thread is about to run the event loop, and no more queries.
 
     async def start(self) -> None:
-        hub.loop = asyncio.get_running_loop()
+        hub.loop = trials.loop = asyncio.get_running_loop()
         beat = partial(database.write, presence.beat, self._name, bool(self._worker))
         jobs = [carry_events(), every(presence.BEAT_SECONDS, beat)]
         jobs.append(every(digest.EVERY_SECONDS, digest.in_background))
@@ -45,6 +47,7 @@ class Background:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.to_thread(mcp_pool.shutdown)
         await logging_failures(partial(database.write, presence.leave, self._name))
 
 

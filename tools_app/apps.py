@@ -9,4 +9,6 @@ class ToolsConfig(AppConfig):
     verbose_name = "Tools"
 
     def ready(self) -> None:
+        import tools_app.mcp.admin  # noqa: F401 (it registers itself and its models)
+
         registry.tools.update(registry.load([registry.BUILTINS, *settings.AGENTSITE_TOOLS]))

@@ -86,6 +86,10 @@ class Tool:
         """Return the keyword arguments for the function."""
         return self._parse(arguments) | dict.fromkeys(self._hidden, context)
 
+    def may_have_acted(self, keywords: dict[str, Any]) -> bool:
+        """Whether a call that was given up on, with what `bind` returned, may have had effects."""
+        return self.side_effects
+
     def _parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
             return schema.parse(self._arguments, arguments)

@@ -24,7 +24,7 @@ MAX_HUNG = 32
 logger = logging.getLogger(__name__)
 
 # Calls that were given up on and still run. This also keeps their tasks from being collected.
-_hung: dict[Tool, set["asyncio.Future[Outcome]"]] = {}
+_hung: dict[str, set["asyncio.Future[Outcome]"]] = {}
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Outcome:
 async def execute(offer: Offer, arguments: dict[str, Any], context: ToolContext) -> Outcome:
     """Raise nothing but CancelledError, and that without waiting for the tool."""
     tool = offer.tool
-    hung = _hung.setdefault(tool, set())
+    hung = _hung.setdefault(tool.name, set())
     if len(hung) >= MAX_HUNG:
         return Outcome("error", f"{tool.name} was not run: its earlier calls are still stuck.")
     try:
-        running = _start(tool, tool.bind(arguments, context))
+        running = _start(tool, keywords := tool.bind(arguments, context))
     except Exception as error:
         return _failure(tool, error)
     try:
@@ -55,7 +55,7 @@ async def execute(offer: Offer, arguments: dict[str, Any], context: ToolContext)
     if running.done():
         return running.result()
     late = f"{tool.name} timed out after {offer.timeout:g} seconds."
-    if tool.side_effects:
+    if tool.may_have_acted(keywords):
         return Outcome("unknown", f"{late} It may have taken effect, or may still do so.")
     return Outcome("error", late)
 
@@ -117,7 +117,7 @@ def _as_text(result: object) -> str:
 def _failure(tool: Tool, error: BaseException) -> Outcome:
     if isinstance(error, ToolError):
         status: Literal["unknown", "error"]
-        status = "unknown" if isinstance(error, OutcomeUnknown) else "error"
+        status = "unknown" if isinstance(error, OutcomeUnknown) and tool.side_effects else "error"
         return Outcome(status, _cut(redact(str(error) or f"{tool.name} failed.")))
     # Not exc_info, which the log's formatter would print unredacted.
     details = redact("".join(traceback.format_exception(error)))

@@ -24,7 +24,9 @@ tools: dict[str, Tool] = {}
 
 def every_tool() -> dict[str, Tool]:
     """These tools, and then those that MCP servers last listed. It reads the database."""
-    return dict(tools)
+    from tools_app.mcp import catalog  # Models cannot be imported while apps are loading.
+
+    return tools | {name: tool for name, tool in catalog.tools().items() if name not in tools}
 
 
 def load(sources: Iterable[str]) -> dict[str, Tool]:

@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.template.defaultfilters import pluralize
+
+from tools_app.mcp import catalog, config_file, pool, servers
+from tools_app.mcp.models import McpServer
+
+
+class Command(BaseCommand):
+    help = 'Add or update the MCP servers in a {"mcpServers": ...} file, and list their tools.'
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *, file: Path, **options: Any) -> None:
+        try:
+            listed = config_file.read(file)
+        except config_file.Invalid as error:
+            raise CommandError(f"{file}: {error}.") from None
+        saved = {}
+        for name, fields in listed.items():
+            try:
+                server, verb = self._save(name, config_file.entry(name, fields, file))
+                saved[server] = verb
+            except config_file.Invalid as error:
+                self.stderr.write(f"Server {name!r} was not imported: {error}.")
+        enabled = [server for server in saved if server.enabled]
+        problems = dict(zip(enabled, pool.refresh(enabled), strict=True))
+        for server, verb in saved.items():
+            self._report(server, verb, problems.get(server, ""))
+        if failed := len(listed) - len(saved) + sum(map(bool, problems.values())):
+            raise CommandError(f"{failed} of {len(listed)} failed. Fix that and import again.")
+
+    def _save(self, name: str, entry: config_file.Entry) -> tuple[McpServer, str]:
+        if entry.ignored:
+            self.stderr.write(f"Server {name!r}: ignoring {', '.join(map(repr, entry.ignored))}.")
+        server = McpServer.objects.filter(name=name).first() or McpServer(name=name)
+        is_new, was_enabled = not server.pk, server.enabled
+        if entry.enabled is not None:
+            server.enabled = entry.enabled
+        differs = servers.save(server, entry.config) or server.enabled != was_enabled
+        return server, "added" if is_new else "updated" if differs else "unchanged"
+
+    def _report(self, server: McpServer, verb: str, problem: str) -> None:
+        server.refresh_from_db()
+        heading = f"{server.name} ({server.label}): {verb}"
+        if not server.enabled:
+            self.stdout.write(f"{heading}, and disabled. It can be enabled in /admin/.")
+        elif problem:
+            self.stdout.write(f"{heading}, but not reached.")
+            self.stderr.write("".join(c for c in problem if c.isprintable() or c == "\n"))
+        else:
+            names, changed = [tool.name for tool in server.tools.all()], catalog.changed()
+            self.stdout.write(f"{heading}, {len(names)} tool{pluralize(len(names))}")
+            marked = [name + " (changed: see /admin/)" * (name in changed) for name in names]
+            for line in [*marked, *server.notes.splitlines()]:
+                self.stdout.write(f"  {line}")

@@ -1,0 +1,1 @@
+"""Tools from MCP servers. The SDK is slow to import, so it waits for the first connection."""

@@ -1,0 +1,136 @@
+"""MCP servers in /admin/."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
+
+from tools_app.encryption import KeyChanged
+from tools_app.mcp import catalog, pool, servers
+from tools_app.mcp.forms import CommandForm, HttpForm
+from tools_app.mcp.models import McpServer
+
+if TYPE_CHECKING:
+    ModelAdmin = admin.ModelAdmin[McpServer]
+else:
+    ModelAdmin = admin.ModelAdmin
+
+CHANGES_SHOWN = 20
+
+
+@admin.register(McpServer)
+class ServerAdmin(ModelAdmin):
+    list_display = ["name", "state", "label", "tool_count"]
+
+    class Media:
+        css = {"all": ["mcp_admin.css"]}
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[McpServer]:
+        changed = Count("tools", filter=Q(tools__previous__gt=""))
+        return McpServer.objects.annotate(total=Count("tools"), changed=changed).order_by("name")
+
+    @admin.display(description="State")
+    def state(self, server: McpServer) -> str:
+        if not server.enabled:
+            kind, text = "", "Off"
+        elif _problem(server):
+            kind, text = "bad", "Failed"
+        else:
+            kind, text = ("good", "Reached") if server.checked_at else ("", "Not tested")
+        return format_html('<span class="mcp-tag {}">{}</span>', kind, text)
+
+    @admin.display(description="Tools")
+    def tool_count(self, server: Any) -> str:
+        if not server.changed:
+            return str(server.total)
+        tag = '{} <span class="mcp-tag warn">{} changed</span>'
+        return format_html(tag, server.total, server.changed)
+
+    def get_fields(self, request: HttpRequest, obj: McpServer | None = None) -> Any:
+        if not obj:
+            return ["name", "url", "headers", "enabled"]
+        if obj.runs_command or not self.has_change_permission(request):
+            return ["enabled"]
+        return ["url", "headers", "drop_headers", "enabled"]
+
+    def get_form(
+        self, request: HttpRequest, obj: McpServer | None = None, change: bool = False, **_: Any
+    ) -> Any:
+        form = CommandForm if obj and obj.runs_command else HttpForm
+        return super().get_form(request, obj, change, form=form)
+
+    def save_model(self, request: HttpRequest, obj: McpServer, form: Any, change: bool) -> None:
+        if obj.runs_command:
+            obj.save(update_fields=["enabled"])
+        else:
+            servers.save(obj, form.config())
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        return [str(server) for server in objs], {"MCP servers": len(objs)}, set(), []
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().changeform_view(request, *args, **kwargs)
+        # Only now is the form's transaction over, which the connection would otherwise wait for.
+        if server := vars(request).get("saved_mcp_server"):
+            return self._test(request, server)
+        return response
+
+    def save_related(self, request: HttpRequest, form: Any, *_: Any, **__: Any) -> None:
+        if form.instance.enabled:
+            vars(request)["saved_mcp_server"] = form.instance
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
+        if server := context["original"]:
+            changed = server.tools.exclude(previous="").values_list("name", flat=True)
+            context |= {
+                "title": server.name,
+                "subtitle": None,
+                "state": self.state(server),
+                "problem": _problem(server),
+                "tools": list(server.tools.values_list("name", flat=True)),
+                "changes": [(name, catalog.change(name)) for name in changed[:CHANGES_SHOWN]],
+            }
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.act_view))
+        return [path("<int:pk>/act/", view, name="tools_app_mcpserver_act"), *super().get_urls()]
+
+    def act_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        server = get_object_or_404(McpServer, pk=pk)
+        if "seen" not in request.POST:
+            return self._test(request, server)
+        tool = get_object_or_404(server.tools, name=request.POST["seen"])
+        catalog.mark_seen(tool.name)
+        self.log_change(request, server, f"Marked the change to {tool.name} as seen.")
+        return _page_of(server)
+
+    def _test(self, request: HttpRequest, server: McpServer) -> HttpResponse:
+        if not server.enabled:
+            messages.warning(request, "Enable the server first.")
+        elif problem := pool.refresh([server])[0]:
+            messages.error(request, problem.partition("\n")[0])
+        else:
+            count = server.tools.count()
+            messages.success(request, f"Connected. It has {count} tool{pluralize(count)}.")
+        return _page_of(server)
+
+
+def _problem(server: McpServer) -> str:
+    return server.problem if servers.stored_config(server) else str(KeyChanged())
+
+
+def _page_of(server: McpServer) -> HttpResponse:
+    return redirect("admin:tools_app_mcpserver_change", server.pk)

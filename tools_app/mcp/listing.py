@@ -1,0 +1,128 @@
+"""Record what a server lists. A tool that is new or has changed asks first."""
+
+import json
+import re
+import zlib
+from collections.abc import Collection
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.text import slugify
+
+from tools_app import registry
+from tools_app.mcp import arguments
+from tools_app.mcp.models import McpServer, McpTool
+from tools_app.models import Event, Revision, ToolPolicy
+
+MAX_TOOLS = 1_000
+# Providers refuse a request with too many tools (OpenAI: over 128), which would fail every turn.
+MAX_SWITCHED_ON = 100
+MAX_DEFINITION = 50_000
+_NOTES_SHOWN = 10
+
+Listing = dict[str, str]  # Each tool's definition, by the name that its server knows.
+
+
+def same(definition: str, other: str) -> bool:
+    """The order of a schema's keys means nothing, and some servers shuffle them."""
+    return definition == other or json.loads(definition) == json.loads(other)
+
+
+def record(server: McpServer, listing: Listing) -> None:
+    usable, notes = _sift(listing, set(server.tools.values_list("definition", flat=True)))
+    with transaction.atomic():
+        # This also locks the row, and drops what was heard at an address that has been replaced.
+        if not _note_contact(server, problem="", notes="\n".join(notes)):
+            return
+        rows = {row.remote_name: row for row in server.tools.all()}
+        gone = [row.pk for name, row in rows.items() if name not in usable]
+        server.tools.filter(pk__in=gone).delete()
+        new = {name: definition for name, definition in usable.items() if name not in rows}
+        _add(server, new, switched_on=len(usable) <= MAX_SWITCHED_ON)
+        altered = [r for n, r in rows.items() if n in usable and not same(r.definition, usable[n])]
+        for row in altered:
+            _alter(row, usable[row.remote_name])
+        if gone or new or altered:
+            Revision.bump()
+
+
+def record_problem(server: McpServer, problem: str) -> None:
+    _note_contact(server, problem=problem)
+
+
+def back_to_ask(names: Collection[str], why: str) -> None:
+    """Withdraw what admins allowed, which was for the tool as they knew it."""
+    policies = ToolPolicy.objects.filter(name__in=names)
+    loosened = policies.filter(asks=False) | policies.filter(harmless=True)
+    Event.objects.bulk_create(Event(tool=row.name, what=why, new="Ask") for row in loosened)
+    policies.update(asks=None, harmless=False)
+
+
+def name_for(server: str, remote: str, taken: Collection[str]) -> str:
+    """A name that every provider accepts: up to 64 of A-Z, a-z, 0-9 and _, from a letter."""
+    prefix = slugify(server)[:24]
+    if not prefix[:1].isalpha():
+        prefix = f"mcp{prefix}"
+    name = whole = re.sub(r"[^A-Za-z0-9]", "_", f"{prefix}_{remote}")
+    mark = 0
+    while len(name) > 64 or name in taken:
+        mark = zlib.crc32(f"{server}/{remote}".encode(), mark)
+        name = f"{whole[:55]}_{mark:08x}"
+    return name
+
+
+def _note_contact(server: McpServer, **fields: str) -> bool:
+    current = McpServer.objects.filter(pk=server.pk, sealed=server.sealed)
+    return bool(current.update(checked_at=timezone.now(), **fields))
+
+
+def _sift(listing: Listing, known: set[str]) -> tuple[Listing, list[str]]:
+    usable, notes = {}, []
+    for name, definition in list(listing.items())[:MAX_TOOLS]:
+        if fault := _fault(name, definition, definition in known):
+            notes.append(f"{name[:80]!r} was left out: {fault}.")
+        else:
+            usable[name] = definition
+    if len(notes) > _NOTES_SHOWN:
+        notes[_NOTES_SHOWN:] = [f"So were {len(notes) - _NOTES_SHOWN} more."]
+    if len(listing) > MAX_TOOLS:
+        notes.append(f"Only its first {MAX_TOOLS:,} tools were taken.")
+    if len(usable) > MAX_SWITCHED_ON:
+        notes.append(f"It has over {MAX_SWITCHED_ON} tools, so new ones start switched off.")
+    return usable, notes
+
+
+def _fault(name: str, definition: str, checked_before: bool) -> str:
+    if not (0 < len(name) <= 500 and name.isprintable()):
+        return "its name is empty, too long or not printable"
+    if len(definition) > MAX_DEFINITION:
+        return f"its description and schema have over {MAX_DEFINITION:,} characters"
+    if not checked_before and (fault := arguments.fault_in(json.loads(definition)["parameters"])):
+        return f"its schema is not valid ({fault})"
+    return ""
+
+
+def _add(server: McpServer, new: Listing, *, switched_on: bool) -> None:
+    taken = {*registry.tools, *McpTool.objects.values_list("name", flat=True)}
+    rows = []
+    for remote, definition in new.items():
+        taken.add(name := name_for(server.name, remote, taken))
+        rows.append(McpTool(server=server, name=name, remote_name=remote, definition=definition))
+    McpTool.objects.bulk_create(rows)
+    names = [row.name for row in rows]
+    # A policy outlives its tool, and this one may have only its name in common with that.
+    back_to_ask(names, "Newly listed by its server")
+    if not switched_on:
+        off = [ToolPolicy(name=name, enabled=False) for name in names]
+        ToolPolicy.objects.bulk_create(off, ignore_conflicts=True)
+
+
+def _alter(row: McpTool, definition: str) -> None:
+    # Several changes add up until an admin has seen them, or has let the tool run unasked.
+    if not row.previous or ToolPolicy.objects.filter(name=row.name, asks=False).exists():
+        row.previous = row.definition
+    row.definition, row.changed_at = definition, timezone.now()
+    if same(row.previous, definition):
+        row.previous = ""
+    row.save()
+    back_to_ask([row.name], "Changed by its server")
