@@ -44,7 +44,8 @@ def stacked_bars(
     for index, column in enumerate(columns):
         x, top = (index + 0.5) * width - bar / 2, 100.0
         for each, value in zip(series, column, strict=True):
-            if height := value / ticks[-1] * 100:
+            if value:
+                height = value / ticks[-1] * 100
                 top -= height
                 marks.append((each.colour, *(f"{n:.2f}%" for n in (x, top, bar, height))))
     rects = format_html_join("", '<rect class="{}" x="{}" y="{}" width="{}" height="{}"/>', marks)
@@ -60,7 +61,7 @@ def lines(
 ) -> SafeString:
     series = _coloured(series)
     ticks = _ticks(max((value or 0 for each in series for value in each.values), default=0))
-    paths = [(each.colour, *_path(each.values, ticks[-1])) for each in series]
+    paths = [(each.colour, *_path(each.values, ticks[-1] or 1)) for each in series]
     drawn = format_html(
         '<svg viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>',
         format_html_join("", '<path class="{0}" d="{1}"/><path class="{0} dots" d="{2}"/>', paths),
@@ -87,7 +88,7 @@ def _coloured(series: Sequence[Series]) -> list[Series]:
 def _ticks(highest: float) -> list[float]:
     """Round values from 0 to just above the highest."""
     if highest <= 0:
-        return [0, 1]
+        return [0]
     unit = 10 ** math.floor(math.log10(highest / 4))
     step = next(unit * n for n in (1, 2, 5, 10) if unit * n * 4 >= highest)
     if isinstance(highest, int):  # There is no half a turn.
@@ -107,8 +108,13 @@ def _figure(
     grid = format_html_join(
         "",
         '<line x2="100%" y1="{0}%" y2="{0}%"/><text class="y" x="-6" y="{0}%">{1}</text>',
-        ((f"{100 - tick / ticks[-1] * 100:.2f}", show(tick) if tick else 0) for tick in ticks),
+        (
+            (f"{100 - tick / (ticks[-1] or 1) * 100:.2f}", show(tick) if tick else 0)
+            for tick in ticks
+        ),
     )
+    if not any(value is not None for each in series for value in each.values):
+        marks = mark_safe('<text x="50%" y="50%">None</text>')
     return format_html(
         '<figure class="chart"><figcaption><strong>{0}</strong>{1}</figcaption>'
         '<div><svg role="group" aria-label="{0}">{2}{3}{4}{5}</svg></div></figure>',

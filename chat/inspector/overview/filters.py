@@ -40,7 +40,7 @@ LOOKUPS = {
 }
 
 
-def list_url(**filters: object) -> str:
+def list_url(**filters: str) -> str:
     return f"{reverse('traces')}?{urlencode(filters)}".rstrip("?")
 
 
@@ -95,7 +95,8 @@ def _bound(name: str, label: str, end: str) -> forms.Field:
     }
     kind = {"cost": forms.DecimalField, "seconds": forms.FloatField}.get(name, forms.IntegerField)
     widget = forms.NumberInput({"placeholder": end, "aria-label": options["label"]})
-    return kind(widget=widget, **options)
+    field: forms.Field = kind(widget=widget, **options)
+    return field
 
 
 class Filters(forms.Form):
@@ -111,7 +112,7 @@ class Filters(forms.Form):
     model = Text("Model", list="models", placeholder="all")
     tool = Text("Tool", list="tools", placeholder="all")
     failed_tool = Text("Tool that failed", list="tools", placeholder="all")
-    denied_tool = Text("Tool that was denied", list="tools", placeholder="all")
+    denied_tool = Text("Denied tool", list="tools", placeholder="all")
     since = Moment("From (UTC)")
     until = Moment("Before (UTC)")
     price = _choice("Price", {"unknown": "unknown"})

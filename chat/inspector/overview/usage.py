@@ -65,7 +65,8 @@ class Figures:
     def _ranks(self) -> list[tuple[int, int]]:
         times = tallies.total((json.loads(cell.times) for cell in self.cells), {})
         order = sorted(times, key=int)
-        return list(zip(map(int, order), itertools.accumulate(map(times.get, order)), strict=True))
+        ranks = itertools.accumulate(times[ms] for ms in order)
+        return list(zip(map(int, order), ranks, strict=True))
 
     def by(self, attribute: str) -> dict[str, "Figures"]:
         """Split it by the cells' `name` or `period`."""
