@@ -76,6 +76,7 @@ AGENTSITE_RUN_WORKER = True  # `serve --no-worker` turns it off.
 
 AGENTSITE_TOOLS = env.names("AGENTSITE_TOOLS")
 AGENTSITE_WEATHER_URL = env.url("AGENTSITE_WEATHER_URL", "https", "http")
+AGENTSITE_SEARXNG_URL = env.url("AGENTSITE_SEARXNG_URL", "https", "http")
 AGENTSITE_EMAIL_URL = env.url("AGENTSITE_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
 vars().update(env.mail(AGENTSITE_EMAIL_URL))
 DEFAULT_FROM_EMAIL = env.text("AGENTSITE_EMAIL_FROM")

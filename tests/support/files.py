@@ -1,6 +1,7 @@
 """Small sample files, as bytes."""
 
 import io
+import struct
 import zipfile
 from xml.sax.saxutils import escape, quoteattr
 
@@ -68,21 +69,41 @@ def xlsx(**sheets):
     return _package("xl/workbook.xml", "spreadsheetml.sheet", parts)
 
 
+def encrypted_office():
+    """The compound file in which Office wraps a docx or xlsx that has a password."""
+    free, end = 0xFFFFFFFF, 0xFFFFFFFE
+
+    def entry(name, kind, right=free, child=free):
+        name = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBB3I36xIQ", name, len(name), kind, 1, free, right, child, end, 0)
+
+    fields = (62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0, 0)
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack("<16x5H6x10I", *fields)
+    table = struct.pack("<2I", 0xFFFFFFFD, end)
+    entries = entry("Root Entry", 5, child=1) + entry("EncryptionInfo", 2, right=2)
+    entries += entry("EncryptedPackage", 2) + entry("", 0)
+    return header.ljust(512, b"\xff") + table.ljust(512, b"\xff") + entries
+
+
 def image(size=(40, 20), kind="PNG", colour="red", mode="RGB", **options):
     Image.new(mode, size, colour).save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
 
 
 def archive(parts):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
         for name, content in parts.items():
-            zipped.writestr(name, content)
+            zipped.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # No date.
     return file.getvalue()
+
+
+def _letters(column):
+    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
 def _row(number, values):
     def cell(column, value):
-        place = f"{chr(ord('A') + column)}{number}"
+        place = f"{_letters(column)}{number}"
         if isinstance(value, str):
             return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
         return "" if value is None else f'<c r="{place}"><v>{value}</v></c>'

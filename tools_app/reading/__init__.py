@@ -1,6 +1,6 @@
 """A file's bytes as something that a model can read. This does not need Django."""
 
-from tools_app.reading.process import read, read_async
+from tools_app.reading.process import read, read_download
 from tools_app.reading.result import MAX_BYTES, Reading, Unreadable
 
-__all__ = ["MAX_BYTES", "Reading", "Unreadable", "read", "read_async"]
+__all__ = ["MAX_BYTES", "Reading", "Unreadable", "read", "read_download"]

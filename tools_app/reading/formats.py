@@ -9,8 +9,8 @@ _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*
 _OFFICE = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
 
-def convert(data: bytes, suffix: str, url: str = "", content_type: str = "") -> Reading:
-    reading = _convert(data, suffix, url, content_type)
+def convert(data: bytes, suffix: str, charset: str = "", page_url: str = "") -> Reading:
+    reading = _convert(data, suffix, charset, page_url)
     if len(reading.text) > MAX_CHARACTERS:
         raise Unreadable(f"The file holds more than {MAX_CHARACTERS:,} characters of text.")
     if not reading.text.strip():
@@ -18,7 +18,7 @@ def convert(data: bytes, suffix: str, url: str = "", content_type: str = "") -> 
     return reading
 
 
-def _convert(data: bytes, suffix: str, url: str, content_type: str) -> Reading:
+def _convert(data: bytes, suffix: str, charset: str, page_url: str) -> Reading:
     # Content comes before the name, which is often wrong: many an .xls is really CSV or HTML.
     if data.startswith(b"%PDF-"):
         return pdf.read(data)
@@ -26,10 +26,10 @@ def _convert(data: bytes, suffix: str, url: str, content_type: str) -> Reading:
         return office.read(data, suffix)
     if _IMAGE.match(data) or suffix in images.SUFFIXES:
         return images.read(data)
-    if url and "html" in content_type:
-        return text.read_page(data, url, content_type)
+    if page_url:
+        return text.read_page(data, charset, page_url)
     if suffix == ".pdf":
         return pdf.read(data)
     if suffix in (".docx", ".xlsx", ".pptx"):
         return office.read(data, suffix)
-    return text.read(data, content_type)
+    return text.read(data, charset)

@@ -52,7 +52,7 @@ def _flatten(source: "Image") -> "Image":
     ground = "white"
     if pixels.getchannel("A").getextrema() != (255, 255):
         drawn = ImageStat.Stat(pixels.convert("L"), pixels.getchannel("A"))
-        ground = "black" if drawn.extrema[0][0] > 200 else "white"
+        ground = "black" if drawn.sum[0] > 200 * drawn.count[0] else "white"
     image = Image.new("RGB", source.size, ground)
     image.paste(pixels, mask=pixels)
     return image

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from tools_app.reading.result import Reading, Unreadable
+from tools_app.reading.result import ENCRYPTED, Reading, Unreadable
 
 
 def read(data: bytes) -> Reading:
@@ -34,7 +34,7 @@ def _pages(data: bytes) -> list[str]:
                 page.close()
     except pypdfium2.PdfiumError as error:
         if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY):
-            raise Unreadable("The PDF is encrypted. Save a copy without its password.") from None
+            raise Unreadable(ENCRYPTED) from None
         raise Unreadable("The PDF is damaged, or is not really a PDF.") from None
     return pages
 

@@ -23,7 +23,7 @@ _slots = ThreadPoolExecutor(AT_ONCE, thread_name_prefix="reading")
 
 def read(name: str, data: bytes) -> Reading:
     """Raise Unreadable, or return the text or image. Any thread may call this; it blocks."""
-    reading = _submit(name, data, "")
+    reading = _submit(data, suffix=PurePath(name).suffix.lower())
     try:
         return reading.result(MAX_WAIT)
     except TimeoutError:
@@ -32,17 +32,19 @@ def read(name: str, data: bytes) -> Reading:
         return reading.result()
 
 
-async def read_async(name: str, data: bytes, *, url: str, content_type: str) -> Reading:
+async def read_download(data: bytes, url: str, content_type: str, charset: str) -> Reading:
     """Read what a web server sent. Unlike an attachment, HTML is reduced to its main text."""
-    return await asyncio.wrap_future(_submit(name, data, url, content_type))
+    page = content_type in ("text/html", "application/xhtml+xml")
+    suffix = ".pdf" if content_type == "application/pdf" else ""
+    reading = _submit(data, suffix=suffix, charset=charset, page_url=url if page else "")
+    return await asyncio.wrap_future(reading)
 
 
-def _submit(name: str, data: bytes, url: str, content_type: str = "") -> Future[Reading]:
+def _submit(data: bytes, **job: str) -> Future[Reading]:
     if len(data) > MAX_BYTES:
         raise Unreadable(f"The file is larger than the limit of {MAX_BYTES // 10**6} MB.")
     if not data:
         raise Unreadable("The file is empty.")
-    job = {"suffix": PurePath(name).suffix.lower(), "url": url, "content_type": content_type}
     return _slots.submit(_run, job, data)
 
 

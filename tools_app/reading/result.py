@@ -7,6 +7,10 @@ MAX_CHARACTERS = 20_000_000
 MAX_SECONDS = 20
 MAX_MEMORY = 1_000_000_000
 
+UNSUPPORTED = (
+    "This kind of file is not supported. Text, code, CSV, JSON, PDF, Word, Excel and images are."
+)
+ENCRYPTED = "The file is encrypted. Save a copy without its password."
 OUT_OF_MEMORY = "The file needs too much memory to read. Try a smaller part of it."
 
 

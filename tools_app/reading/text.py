@@ -1,20 +1,33 @@
 """Text, code, CSV and JSON are passed on as they were written; a web page as its main text."""
 
-from tools_app.reading.result import Reading, Unreadable
+import io
 
-UNSUPPORTED = (
-    "This kind of file is not supported. Text, code, CSV, JSON, PDF, Word, Excel and images are."
-)
+from tools_app.reading.result import UNSUPPORTED, Reading, Unreadable
 
 
-def read(data: bytes, content_type: str = "") -> Reading:
+def read(data: bytes, charset: str = "") -> Reading:
     import chardet
 
-    encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+    # By default it looks only at the beginning, which is often plain ASCII.
+    encoding = charset or chardet.detect(data, max_bytes=len(data))["encoding"]
     if not encoding:
         raise Unreadable(UNSUPPORTED)
-    return Reading(data.decode(encoding, errors="replace"), note=f"Read as {encoding}.")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    except (LookupError, UnicodeError):
+        raise Unreadable(f"The text is not readable as {encoding[:40]}.") from None
+    return Reading(text, note=f"Read as {encoding}.")
 
 
-def read_page(data: bytes, url: str, content_type: str) -> Reading:
-    raise Unreadable(UNSUPPORTED)
+def read_page(data: bytes, charset: str, url: str) -> Reading:
+    import trafilatura
+
+    # Browsers do without the outer tag, but trafilatura may not.
+    tree = trafilatura.load_html("<html>" + read(data, charset).text)
+    title = " ".join(tree.findtext(".//title", "").split()) if tree is not None else ""
+    text = trafilatura.extract(
+        tree, url=url, output_format="markdown", include_links=True, favor_recall=True
+    )
+    if not text:
+        raise Unreadable("The page has no readable text. It may need JavaScript.")
+    return Reading(f"Title: {title}\n\n{text}" if title else text)
