@@ -2,6 +2,7 @@
 
 from chat.actions.attaching import File
 from chat.actions.common import Conflict, Refused, announce
+from chat.actions.experimenting import try_out
 from chat.actions.sending import carry_on, send
 from chat.actions.steering import approve, deny, stop, switch_tool
 
@@ -16,4 +17,5 @@ __all__ = [
     "send",
     "stop",
     "switch_tool",
+    "try_out",
 ]

@@ -46,16 +46,16 @@ def send(
             conversation.title = Truncator(" ".join(text.split(maxsplit=80)[:80])).chars(80)[:80]
         if turn := _earlier(conversation, send_key):
             return turn
-        turn = _start(conversation, send_key, question=text, **columns)
+        turn = start(conversation, send_key, question=text, **columns)
         attaching.store(attachments, turn)
     return turn
 
 
 def locked_conversation(key: uuid.UUID, owner_id: int | None) -> Conversation:
-    """Raises Conversation.DoesNotExist if the key is someone else's."""
+    """Raises Conversation.DoesNotExist if the key is someone else's, or an experiment's."""
     conversations = Conversation.objects.select_for_update()
     conversation, _ = conversations.get_or_create(key=key, defaults={"owner_id": owner_id})
-    if conversation.owner_id != owner_id:
+    if conversation.owner_id != owner_id or conversation.kind:
         raise Conversation.DoesNotExist
     return conversation
 
@@ -63,13 +63,13 @@ def locked_conversation(key: uuid.UUID, owner_id: int | None) -> Conversation:
 @transaction.atomic
 def carry_on(turn: Turn) -> Turn:
     """Continue or Retry: a new turn, with fresh limits, on the same history."""
-    conversation = Conversation.objects.select_for_update().get(pk=turn.conversation_id)
+    conversation = Conversation.objects.select_for_update().get(pk=turn.conversation_id, kind="")
     send_key = _digest(f"after {turn.pk}")
     if earlier := _earlier(conversation, send_key):
         return earlier
     if turn.pk != conversation.head_id:
         raise Conflict("The conversation has gone on since then.")
-    return _start(conversation, send_key)
+    return start(conversation, send_key)
 
 
 def _earlier(conversation: Conversation, send_key: str) -> Turn | None:
@@ -83,7 +83,7 @@ def _earlier(conversation: Conversation, send_key: str) -> Turn | None:
     return rival
 
 
-def _start(conversation: Conversation, send_key: str, **columns: object) -> Turn:
+def start(conversation: Conversation, send_key: str, **columns: object) -> Turn:
     """The caller holds the conversation's lock."""
     if _live_turns(conversation.owner_id) >= MAX_LIVE_TURNS:
         raise Conflict(f"You have {MAX_LIVE_TURNS} answers under way. Stop or finish some first.")

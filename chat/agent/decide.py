@@ -14,6 +14,7 @@ from chat.agent.text import estimate_tokens
 @dataclass(frozen=True)
 class CallModel:
     closing: bool = False  # A guard has tripped: ask for an answer and allow no calls.
+    recording: Step | None = None  # Build the request, but take this for the reply.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,14 @@ class Reject:
 
 
 @dataclass(frozen=True)
+class Reuse:
+    """Give a call the result that the same call had in the recording."""
+
+    call: Call
+    original: Call
+
+
+@dataclass(frozen=True)
 class Wait:
     calls: dict[Call, AskReason]
 
@@ -41,7 +50,7 @@ class Finish:
     error: str = ""
 
 
-Action = CallModel | RunTools | Reject | Wait | Finish
+Action = CallModel | RunTools | Reject | Reuse | Wait | Finish
 
 
 def next_action(state: State) -> Action:
@@ -52,6 +61,11 @@ def next_action(state: State) -> Action:
         return Finish(TurnStatus.STOPPED)
     if state.turn.seconds >= state.limits.seconds:
         return Finish(TurnStatus.TIME_LIMIT)
+    if experiment := state.experiment:
+        for reply in experiment.replies[len(steps) :]:
+            return CallModel(reply.closing, reply)
+        if experiment.ending:
+            return Finish(*experiment.ending)
     if not steps:
         return CallModel()
 
@@ -84,7 +98,7 @@ def _ending(steps: list[Step]) -> Finish | None:
     return None
 
 
-def _for_calls(state: State, calls: list[Call]) -> RunTools | Reject | Wait:
+def _for_calls(state: State, calls: list[Call]) -> Action:
     """A side effect runs alone and in its place. The calls between two of them run together."""
     ready: list[Call] = []
     asking: dict[Call, AskReason] = {}
@@ -97,8 +111,12 @@ def _for_calls(state: State, calls: list[Call]) -> RunTools | Reject | Wait:
             continue
         if rejection := vetting.rejection(state, call):
             return Reject(call, *rejection)
+        if original := vetting.recorded_twin(state, call):
+            return Reuse(call, original)
         side_effects = state.tools[call.name].side_effects
         if reason := vetting.ask_reason(state, call):
+            if state.experiment and not state.experiment.attended:
+                return Reject(call, CallStatus.DENIED, "Not run: nobody is there to approve it.")
             asking[call] = reason
         elif not held and (not side_effects or call is calls[0]):
             ready.append(call)

@@ -9,8 +9,15 @@ import time
 from collections.abc import Collection
 from typing import Any, Protocol
 
-from chat.agent.decide import CallModel, Finish, Reject, RunTools, Wait, next_action
-from chat.agent.providers.base import Prompt, Provider, ProviderError, Reply, Request
+from chat.agent.decide import CallModel, Finish, Reject, Reuse, RunTools, Wait, next_action
+from chat.agent.providers.base import (
+    Prompt,
+    Provider,
+    ProviderError,
+    Reply,
+    Request,
+    adaptations_of,
+)
 from chat.agent.state import Call, State, Step, now
 from chat.agent.status import CallStatus, StepStatus, TurnStatus
 from chat.agent.transcript import transcript
@@ -53,6 +60,8 @@ class Loop:
                     self.turn.end(status, error)
                 case Reject(call, status, result):
                     call.end(status, result)
+                case Reuse(call, original):
+                    call.play_back(original)
                 case Wait(calls):
                     for call, reason in calls.items():
                         call.status, call.ask_reason = CallStatus.WAITING, reason
@@ -62,8 +71,8 @@ class Loop:
                     self.turn.status = TurnStatus.QUEUED
                 case RunTools(calls):
                     await self._run_tools(calls)
-                case CallModel(closing) if self._provider:
-                    await self._call_model(self._provider, closing)
+                case CallModel(closing, recording) if self._provider:
+                    await self._call_model(self._provider, closing, recording)
                 case CallModel():
                     await self._connect()
         await self.host.save(self.state)
@@ -89,15 +98,22 @@ class Loop:
         finally:
             task.cancel()
 
-    async def _call_model(self, provider: Provider, closing: bool) -> None:
+    async def _call_model(self, provider: Provider, closing: bool, recording: Step | None) -> None:
         messages = transcript(self.state.system_prompt, [*self.state.earlier, self.turn])
         tools = list(self.state.tools.values())
-        request = provider.request(Prompt(messages, tools, closing, self._adaptations))
+        parameters = self.state.experiment.parameters if self.state.experiment else {}
+        adaptations = adaptations_of(recording.extras) if recording else self._adaptations
+        request = provider.request(Prompt(messages, tools, closing, adaptations, parameters))
         step = Step(len(self.turn.steps) + 1, provider.model, provider.maker, request.url, closing)
         step.usage = request.estimate()
         self.turn.attempts.append(step)
+        if recording:
+            step.play_back(recording)
         await self.host.save(self.state, request)
+        if not recording:
+            await self._stream(provider, request, step)
 
+    async def _stream(self, provider: Provider, request: Request, step: Step) -> None:
         reply = Reply(step, request, self.host.show)
         stream = asyncio.ensure_future(provider.stream(request, reply))
         try:

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from chat.agent.status import ABANDONED, ENDINGS, GUARDS, OPEN, CallStatus, StepStatus, TurnStatus
 from chat.agent.text import Json, clean, parse_arguments
+
+if TYPE_CHECKING:
+    from chat.agent.experiment import Experiment
 
 MAY_HAVE_HAPPENED = (
     "The outcome is unknown: this call was started, then interrupted before it gave a result. "
@@ -55,6 +58,8 @@ class Call:
     result: str = ""
     result_cap: int | None = None  # How many of its characters the model is sent.
     side_effects: bool = False
+    # It was not run: its result is a recording's, which someone may have changed.
+    recorded: Literal["", "recorded", "edited"] = ""
     ask_reason: str = ""
     asked_at: datetime | None = None
     decided_at: datetime | None = None
@@ -81,6 +86,11 @@ class Call:
     def is_cut(self) -> bool:
         return self.result_cap is not None and len(self.result) > self.result_cap
 
+    def play_back(self, original: "Call") -> None:
+        self.recorded, self.result_cap = original.recorded or "recorded", original.result_cap
+        self.edited_arguments = original.edited_arguments
+        self.end(original.status, original.result)
+
     def end(self, status: CallStatus, result: str) -> None:
         self.status, self.result, self.ended_at = status, clean(result), now()
 
@@ -94,6 +104,7 @@ class Step:
     maker: str = ""  # Extras go back only to the provider and model that made them.
     url: str = ""
     closing: bool = False  # Sent after a guard tripped, to get a partial answer.
+    recorded: bool = False  # Its request was never sent: the reply is a recording's.
     status: StepStatus = StepStatus.RUNNING
     text: str = ""
     reasoning: str = ""
@@ -110,6 +121,15 @@ class Step:
     ended_at: datetime | None = None
     id: int = 0
 
+    def play_back(self, original: "Step") -> None:
+        self.text, self.reasoning, self.extras = original.text, original.reasoning, original.extras
+        self.finish, self.finish_reason = original.finish, original.finish_reason
+        self.maker, self.recorded, self.usage = original.maker, True, Usage()
+        for call in original.calls:
+            self.calls.append(Call(call.provider_id, call.name, call.arguments, call.extras))
+            self.calls[-1].play_back(call)
+        self.end(original.status, original.error)
+
     def end(self, status: StepStatus, error: str = "") -> None:
         self.status, self.error, self.ended_at = status, clean(error), now()
 
@@ -121,6 +141,7 @@ class Attachment:
     length: int  # Of the whole text.
     image_type: str = ""
     id: int = 0
+    rest: str = ""  # What follows `text`, if it has no row to be read from.
 
 
 @dataclass(eq=False)
@@ -220,4 +241,5 @@ class State:
     earlier: list[Turn] = field(default_factory=list)  # Oldest first.
     tools: Mapping[str, ToolSpec] = field(default_factory=dict)
     stop_requested: bool = False
+    experiment: "Experiment | None" = None
     canonical: dict[Call, Json | None] = field(default_factory=dict)  # A memo for vetting.py.

@@ -43,6 +43,15 @@ def ask_reason(state: State, call: Call) -> AskReason | None:
     return AskReason.POLICY if tool.asks else None
 
 
+def recorded_twin(state: State, call: Call) -> Call | None:
+    """The second such call gets the second result, and so on. The last one repeats."""
+    recorded = state.experiment.results if state.experiment else []
+    if not (matches := [other for other in recorded if _same_request(state, call, other)]):
+        return None
+    earlier = sum(_same_request(state, call, other) for other in _before(call, state.turn.calls))
+    return matches[min(earlier, len(matches) - 1)]
+
+
 def depends_on_open_twin(state: State, call: Call) -> bool:
     """Whether it can be judged only once an identical call before it has a result."""
     if call.name not in state.tools:
@@ -73,6 +82,13 @@ def _calls_for_this_question(state: State) -> Iterator[Call]:
 
 def _same_effect(state: State, call: Call, other: Call) -> bool:
     return call.name == other.name and _canonical(state, call) == _canonical(state, other)
+
+
+def _same_request(state: State, call: Call, other: Call) -> bool:
+    """What the model asked for counts here, whatever someone then approved in its place."""
+    if call.edited_arguments or other.edited_arguments:
+        return call.request == other.request
+    return _same_effect(state, call, other)
 
 
 def _canonical(state: State, call: Call) -> Json | None:

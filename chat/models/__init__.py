@@ -1,5 +1,6 @@
 from chat.models.attachments import Attachment
 from chat.models.conversations import Conversation
+from chat.models.experiments import Setup
 from chat.models.findings import Finding
 from chat.models.pieces import Piece
 from chat.models.prices import Price
@@ -17,6 +18,7 @@ __all__ = [
     "Process",
     "Read",
     "Recovery",
+    "Setup",
     "Step",
     "Tally",
     "ToolCall",

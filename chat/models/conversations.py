@@ -18,6 +18,9 @@ class Conversation(models.Model):
     head = models.ForeignKey(
         "Turn", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
     )
+    # Empty for a chat. See chat.models.experiments for the others, which go with their source.
+    kind = models.CharField(max_length=8, default="")
+    source = models.ForeignKey("Turn", models.CASCADE, null=True, related_name="experiments")
     tools_off = models.TextField(default="")  # Names, with spaces between them.
     updated_at = models.DateTimeField(default=timezone.now)
 

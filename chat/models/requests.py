@@ -23,6 +23,7 @@ from chat.models.attachments import Attachment
 from chat.models.pieces import Piece
 from chat.models.turns import Step, ToolCall, Turn
 
+# Unless someone wrote part of them, as in an experiment.
 SHARED_KINDS = ("tools", "parameters")
 SHORTEST_QUOTE = 100
 HOMES: dict[str, tuple[type[models.Model], str]] = {
@@ -59,17 +60,17 @@ class SentRequest:
 
 
 def store(
-    request: base.Request, conversation_id: int, base_id: int | None, base_keys: list[str]
+    request: base.Request, turn: Turn, base_id: int | None, base_keys: list[str]
 ) -> tuple[list[str], dict[str, Any]]:
     """Write the new pieces. Return the keys of all, and the step's columns."""
-    keys = [_key(piece, conversation_id) for piece in request.pieces]
+    keys = [_key(piece, turn) for piece in request.pieces]
     pairs = zip(keys, base_keys, strict=False)
     shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     known = set(base_keys)
     new = {key: piece for key, piece in zip(keys, request.pieces, strict=True) if key not in known}
     # Sorted, so that two turns that add the same shared pieces cannot deadlock.
     for key in sorted(new):
-        sql.insert(Piece, _row(key, new[key], conversation_id), if_new=True)
+        sql.insert(Piece, _row(key, new[key], turn), if_new=True)
     return keys, {
         "base_id": base_id,
         "shared": shared,
@@ -129,8 +130,12 @@ def _beginnings(model: type[models.Model], column: str, lengths: dict[int, int])
     return dict(rows.values_list("pk", Left(column, max(lengths.values()))))
 
 
-def _key(piece: base.Piece, conversation_id: int) -> str:
-    scope = "" if piece.kind in SHARED_KINDS else conversation_id
+def _owner(piece: base.Piece, turn: Turn) -> int | None:
+    return None if piece.kind in SHARED_KINDS and not turn.kind else turn.conversation_id
+
+
+def _key(piece: base.Piece, turn: Turn) -> str:
+    scope = _owner(piece, turn) or ""
     return hashlib.sha256(f"{scope}:{_tool(piece)}:{piece.text}".encode()).hexdigest()[:32]
 
 
@@ -138,10 +143,10 @@ def _tool(piece: base.Piece) -> str:
     return piece.source.name if isinstance(piece.source, state.Call) else ""
 
 
-def _row(key: str, piece: base.Piece, conversation_id: int) -> dict[str, Any]:
+def _row(key: str, piece: base.Piece, turn: Turn) -> dict[str, Any]:
     parts: list[Any] = [piece.text]
     for field, row_id, text in _texts(piece.source):
-        if len(text) < SHORTEST_QUOTE:
+        if not row_id or len(text) < SHORTEST_QUOTE:
             continue
         escaped = _escaped(text)
         for index, part in enumerate(parts):
@@ -151,7 +156,7 @@ def _row(key: str, piece: base.Piece, conversation_id: int) -> dict[str, Any]:
                 break
     return {
         "key": key,
-        "conversation_id": None if piece.kind in SHARED_KINDS else conversation_id,
+        "conversation_id": _owner(piece, turn),
         "kind": piece.kind,
         "tool": _tool(piece),
         "size": len(piece.text.encode()),

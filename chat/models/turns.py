@@ -49,6 +49,7 @@ class Turn(WithUsage):
         "self", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
     )
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    kind = models.CharField(max_length=8, default="")  # Its conversation's.
     send_key = models.CharField(max_length=32)
     status = models.CharField(max_length=16, default=TurnStatus.QUEUED.value)
     created_at = models.DateTimeField(default=timezone.now)
@@ -119,6 +120,7 @@ class Step(WithUsage, Timed):
     url = models.TextField()
     context_window = models.BigIntegerField(null=True)
     closing = models.BooleanField()
+    recorded = models.BooleanField(default=False)
     finish = models.CharField(max_length=16)
     finish_reason = models.CharField(max_length=64)
     first_token_at = models.DateTimeField(null=True)
@@ -152,6 +154,7 @@ class ToolCall(Timed):
     name = models.CharField(max_length=200)
     status = models.CharField(max_length=16)
     side_effects = models.BooleanField()
+    recorded = models.CharField(max_length=8, default="")
     ask_reason = models.CharField(max_length=16)
     asked_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)

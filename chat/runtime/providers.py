@@ -12,6 +12,7 @@ from django.http import HttpRequest
 
 from chat.agent.providers.base import Provider, ProviderError
 from chat.agent.providers.chat_completions.request import NO_REASONING
+from chat.agent.state import Step
 from chat.events import Progress
 from chat.runtime.local import LocalModel, LocalModelError
 
@@ -29,9 +30,10 @@ class Providers:
     def __init__(self) -> None:
         self._open: dict[tuple[str, str, str], ChatCompletions] = {}
 
-    async def connect(self, report: Callable[[Progress], None]) -> Provider:
+    async def connect(self, report: Callable[[Progress], None], model: str = "") -> Provider:
+        """`model` is another name to ask the same server for. It never starts a local one."""
         if (choice := local_choice()) is None:
-            return await self._remote()
+            return await self._remote(model or settings.AGENTSITE_MODEL)
         try:
             endpoint = await _local_model(choice).ready(
                 lambda progress: report(Progress(progress.text, progress.fraction))
@@ -40,9 +42,16 @@ class Providers:
             raise ProviderError(str(error)) from error
         finally:
             report(Progress())
+        if model not in ("", endpoint.model):
+            raise ProviderError(f"This site runs only {endpoint.model}, and not {model!r}.")
         # It answers one request at a time, so silence may only mean that it is busy.
         stall = settings.AGENTSITE_MAX_SECONDS
         return await self._get(endpoint.url, endpoint.key, endpoint.model, stall, use_proxy=False)
+
+    async def offline(self, recording: Step) -> Provider:
+        """One that spells requests as the recording's did, and is sent none of them."""
+        url = recording.url.removesuffix("/chat/completions")
+        return await self._get(url, "offline", recording.model, settings.AGENTSITE_STALL_SECONDS)
 
     async def warm_up(self) -> None:
         """Importing the SDK takes a second, which neither the first page nor a turn waits for."""
@@ -52,8 +61,8 @@ class Providers:
         while self._open:
             await self._open.popitem()[1].close()
 
-    async def _remote(self) -> Provider:
-        url, model = settings.OPENAI_BASE_URL or OPENAI_URL, settings.AGENTSITE_MODEL
+    async def _remote(self, model: str) -> Provider:
+        url = settings.OPENAI_BASE_URL or OPENAI_URL
         if not model and urlsplit(url).hostname == urlsplit(OPENAI_URL).hostname:
             model = OPENAI_MODEL
         provider = await self._get(

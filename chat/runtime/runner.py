@@ -39,6 +39,10 @@ class Runner:
         self.row: Turn = store.row
         self.topic = events.topic(self.row.owner_id, self.row.conversation.key)
         self.state = State(store.turn, limits, settings.AGENTSITE_SYSTEM_PROMPT, store.earlier)
+        if experiment := store.experiment:
+            self.state.experiment = experiment
+            if experiment.system_prompt is not None:
+                self.state.system_prompt = experiment.system_prompt
         self.loop = Loop(self.state, self)
         self._store, self._providers, self._toolbox = (
             store,
@@ -96,7 +100,10 @@ class Runner:
         hub.publish(self.topic, events.Changed(settled=state.turn.status != TurnStatus.RUNNING))
 
     async def connect(self) -> Provider:
-        return await self._providers.connect(self._report)
+        experiment = self.state.experiment
+        if experiment and experiment.ending and experiment.replies:
+            return await self._providers.offline(experiment.replies[0])
+        return await self._providers.connect(self._report, experiment.model if experiment else "")
 
     async def run_tool(self, call: Call) -> None:
         await self._toolbox.run(call)

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import uuid
+from collections.abc import Callable
 
 from chat import actions, database, events
 from chat.agent.state import Limits
@@ -15,19 +16,11 @@ from chat.runtime.terminal import Terminal
 from chat.runtime.worker import Worker
 
 
-def run_alone(
-    question: str,
-    files: list[actions.File],
-    owner_id: int | None,
-    limits: Limits,
-    terminal: Terminal,
-) -> Turn:
+def run_alone(start: Callable[..., Turn], limits: Limits, terminal: Terminal) -> Turn:
+    """`start` is an action that makes the turn, and passes its keywords on as columns."""
     leases.recover_pinned()
     name = uuid.uuid4().hex
-    lease = leases.expiry(SoloWorker.lease_seconds)
-    row = actions.send(
-        uuid.uuid4(), owner_id, question, files=files, pinned=True, worker=name, lease_until=lease
-    )
+    row = start(pinned=True, worker=name, lease_until=leases.expiry(SoloWorker.lease_seconds))
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         asyncio.run(SoloWorker(name, row, limits, terminal).finish())

@@ -8,7 +8,7 @@ from django.db import transaction
 from chat.agent import state
 from chat.agent.providers.base import Request
 from chat.agent.status import LIVE, StepStatus, TurnStatus
-from chat.models import Recovery, Turn, records, requests
+from chat.models import Recovery, Turn, experiments, records, requests
 
 
 class LeaseLost(Exception):
@@ -19,13 +19,12 @@ class Store:
     def __init__(self, row: Turn) -> None:
         self.row, self._fence = row, row.fence
         conversation = row.conversation
-        path = conversation.path(row.parent_id)
-        rows = conversation.turns.in_bulk(path)
-        *self.earlier, self.turn = records.load([*(rows[turn_id] for turn_id in path), row])
+        self.experiment = experiments.load(row)
+        *self.earlier, self.turn = experiments.history(row, self.experiment)
         self._writer = records.Writer(self.turn)
         self._attempts_at_start = len(self.turn.attempts)
 
-        attempts = [step.id for turn in [*self.earlier, self.turn] for step in turn.attempts]
+        attempts = [s.id for turn in [*self.earlier, self.turn] for s in turn.attempts if s.id]
         self._base_id = attempts[-1] if attempts else None
         self._base_keys = requests.Chain(conversation.pk).keys(self._base_id) if attempts else []
 
@@ -56,8 +55,7 @@ class Store:
         def advance() -> None:
             self._base_id, self._base_keys = self.turn.attempts[-1].id, keys
 
-        conversation_id = self.row.conversation_id
-        keys, columns = requests.store(request, conversation_id, self._base_id, self._base_keys)
+        keys, columns = requests.store(request, self.row, self._base_id, self._base_keys)
         transaction.on_commit(advance)
         return columns
 

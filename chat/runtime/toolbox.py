@@ -22,7 +22,11 @@ class Toolbox:
     async def on_offer(self) -> dict[str, ToolSpec]:
         offers = await database.read(self._allowed)
         if offers != self._offers:
-            self._offers, self._specs = offers, {name: _spec(o) for name, o in offers.items()}
+            specs, experiment = (
+                {name: _spec(o) for name, o in offers.items()},
+                self._state.experiment,
+            )
+            self._offers, self._specs = offers, experiment.tighten(specs) if experiment else specs
         return self._specs
 
     async def run(self, call: Call) -> None:
@@ -35,11 +39,13 @@ class Toolbox:
     def _allowed(self) -> dict[str, policy.Offer]:
         found = sql.select(Conversation, "tools_off", "WHERE id = %s", [self._turn.conversation_id])
         off = {name for conversation in found for name in conversation.tools_off.split()}
+        experiment = self._state.experiment
+        user_id = self._turn.owner_id or (experiment.tools_of if experiment else None)
         library = Library(self._state)
         readable = library.attachments or library.results
         return {
             name: offer
-            for name, offer in policy.offered(self._turn.owner_id).items()
+            for name, offer in policy.offered(user_id).items()
             if name not in off and (readable or not offer.tool.needs_documents)
         }
 
@@ -49,16 +55,16 @@ class Library(Documents):
 
     def __init__(self, state: State) -> None:
         turns = [*state.earlier, state.turn]
-        self._files = {f.name: f.id for turn in turns for f in turn.attachments if not f.image_type}
+        self._files = {f.name: f for turn in turns for f in turn.attachments if not f.image_type}
         self._calls = cut_results(turns)
         self.attachments, self.results = list(self._files), list(self._calls)
 
     async def text(self, name: str) -> str:
         if name in self._calls:
             return self._calls[name].result
-        if name in self._files:
-            texts = Attachment.objects.filter(pk=self._files[name]).values_list("text", flat=True)
-            return await database.read(texts.get)
+        if file := self._files.get(name):
+            texts = Attachment.objects.filter(pk=file.id).values_list("text", flat=True)
+            return await database.read(texts.get) if file.id else file.text + file.rest
         return await super().text(name)
 
 

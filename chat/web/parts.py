@@ -11,6 +11,7 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
+from chat.agent.providers.base import NO_IMAGES, adaptations_of
 from chat.agent.status import GUARDS, StepStatus, TurnStatus
 from chat.agent.text import Json, parse_arguments
 from chat.models import Attachment, Step, ToolCall, Turn, records, sql
@@ -69,7 +70,7 @@ class TurnParts:
         context: dict[str, Any] = {
             "turn": self.turn,
             "retrying": last.error if last and last.status == StepStatus.RETRIED else "",
-            "blind": last and "images_left_out" in json.loads(last.extras),
+            "blind": last and NO_IMAGES in adaptations_of(json.loads(last.extras)),
             "found": self._found() if self.turn.status in GUARDS else [],
             "next_move": NEXT_MOVES.get(TurnStatus(self.turn.status)),
         }

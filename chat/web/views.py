@@ -4,7 +4,7 @@ import uuid
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
@@ -25,7 +25,8 @@ def new_conversation(request: HttpRequest) -> HttpResponse:
 @never_cache
 @require_safe
 def conversation(request: HttpRequest, key: uuid.UUID) -> HttpResponse:
-    return _chat_page(request, _own_conversation(request, key))
+    shown = _own_conversation(request, key)
+    return redirect("trace", shown.head_id) if shown.kind else _chat_page(request, shown)
 
 
 @require_safe
@@ -95,7 +96,7 @@ def _turns(shown: Conversation, path: list[int]) -> dict[str, Any]:
 
 
 def _conversations(request: HttpRequest, skip: int) -> dict[str, Any]:
-    own = Conversation.objects.filter(owner_id=request.user.pk, head__isnull=False)
+    own = Conversation.objects.filter(owner_id=request.user.pk, head__isnull=False, kind="")
     end = skip + CONVERSATIONS_PER_PAGE
     found = list(own.order_by("-updated_at").values("key", "title")[skip : end + 1])
     has_older = len(found) > CONVERSATIONS_PER_PAGE

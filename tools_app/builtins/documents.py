@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import Counter
+from collections import defaultdict
 from typing import Annotated
 
 from pydantic import Field
@@ -44,7 +44,7 @@ for _reader in (read_document, search_document):
 
 def _search(text: str, words: str) -> str:
     # A rare word says more about a passage than a common one, and the whole phrase most of all.
-    scores: dict[int, float] = Counter()
+    scores: dict[int, float] = defaultdict(float)
     for term in dict.fromkeys([words.strip(), *words.split()[:MAX_WORDS]]):
         passages = _passages_with(term, text)
         for passage in passages:

@@ -1,7 +1,9 @@
 import argparse
 import json
 import sys
+import uuid
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -46,8 +48,9 @@ class Command(BaseCommand):
         limits = replace(default_limits(), steps=options["max_steps"], tokens=options["max_tokens"])
         terminal = Terminal(None if options["json"] else self.stdout, self.stderr, options["yes"])
         files = [actions.File(file.name, file) for file in options["attach"]]
+        send = partial(actions.send, uuid.uuid4(), owner.pk if owner else None, prompt, files=files)
         try:
-            turn = run_alone(prompt, files, owner.pk if owner else None, limits, terminal)
+            turn = run_alone(send, limits, terminal)
         except actions.Refused as error:
             raise CommandError(str(error)) from error
         if options["json"]:

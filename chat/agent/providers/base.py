@@ -8,7 +8,7 @@ from typing import Protocol
 
 from chat.agent.state import Attachment, Call, Step, ToolSpec, Turn, Usage, now
 from chat.agent.status import StepStatus
-from chat.agent.text import clean, estimate_tokens
+from chat.agent.text import Json, clean, estimate_tokens
 from chat.agent.transcript import Message
 
 MAX_ATTEMPTS = 4
@@ -26,6 +26,7 @@ class Prompt:
     tools: list[ToolSpec]
     closing: bool
     adaptations: frozenset[str]  # What the server has objected to during this turn.
+    parameters: Json  # Such as the temperature.
 
 
 @dataclass(slots=True)
@@ -110,9 +111,14 @@ class Reply:
         step.usage = Usage() if refused else self.usage or self.request.estimate(self.size or 1)
         if status == StepStatus.DONE:  # Otherwise they may be half written.
             step.calls = self.calls
-        if NO_IMAGES in self.request.adaptations:
-            step.extras["images_left_out"] = True
+        if self.request.adaptations:
+            step.extras["adaptations"] = sorted(self.request.adaptations)
         step.end(status, error)
+
+
+def adaptations_of(extras: Json) -> frozenset[str]:
+    """Those that a step's request was built with."""
+    return frozenset(extras.get("adaptations", ()))
 
 
 class Provider(Protocol):

@@ -38,6 +38,7 @@ def pieces(prompt: Prompt, model: str, maker: str, adaptations: frozenset[str]) 
         parameters["stream_options"] = {"include_usage": True}
     if NO_REASONING in adaptations:
         parameters["reasoning_effort"] = "none"
+    parameters |= prompt.parameters
     tools = [] if prompt.closing and "tool_choice" in adaptations else prompt.tools
     if prompt.closing and tools:
         parameters["tool_choice"] = "none"  # Leaving the tools in keeps the cached prefix.

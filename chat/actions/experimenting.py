@@ -1,0 +1,42 @@
+"""Start a fork, a replay or an eval. Each is one turn, in a conversation that no chat lists."""
+
+import uuid
+
+from django.db import transaction
+
+from chat.actions.common import Refused
+from chat.actions.sending import MAX_MESSAGE, start
+from chat.agent.experiment import Experiment
+from chat.models import Conversation, Turn, experiments
+
+MAX_GENERATIONS = 50  # Deleting a turn recurses through the forks of its forks.
+
+
+@transaction.atomic
+def try_out(
+    experiment: Experiment,
+    kind: experiments.Kind,
+    owner_id: int | None,
+    source: Turn | None = None,
+    **columns: object,
+) -> Turn:
+    """The caller has checked that the owner may read the source. It is deleted with that."""
+    if len(experiment.question) > MAX_MESSAGE:
+        raise Refused(f"The message may have at most {MAX_MESSAGE:,} characters.")
+    if source and _generations(source) >= MAX_GENERATIONS:
+        raise Refused(f"This comes from {MAX_GENERATIONS} forks in a row. Fork an earlier one.")
+    conversation = Conversation.objects.create(
+        owner_id=owner_id,
+        title=f"{kind.label} of turn {source.pk}" if source else kind.label,
+        kind=kind,
+        source=source,
+        tools_off=source.conversation.tools_off if source and experiment.tools is None else "",
+    )
+    turn = start(conversation, uuid.uuid4().hex, question=experiment.question, kind=kind, **columns)
+    experiments.save(turn, experiment)
+    return turn
+
+
+def _generations(turn: Turn) -> int:
+    source = turn.conversation.source
+    return 1 + _generations(source) if source else 0

@@ -1,0 +1,90 @@
+"""Store a turn's experiment, and record one from a turn that has run."""
+
+from dataclasses import replace
+from functools import cache
+
+from django.db import models
+from pydantic import TypeAdapter
+
+from chat.agent import state
+from chat.agent.experiment import Experiment
+from chat.agent.status import CallStatus, StepStatus
+from chat.models import records
+from chat.models.attachments import Attachment
+from chat.models.turns import Turn
+
+
+class Kind(models.TextChoices):
+    FORK = "fork"
+    REPLAY = "replay"
+    EVAL = "eval"
+
+
+class Setup(models.Model):
+    turn = models.OneToOneField(Turn, models.CASCADE, primary_key=True, related_name="+")
+    experiment = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Setup of turn {self.pk}"
+
+
+def save(row: Turn, experiment: Experiment) -> None:
+    text = _adapter().dump_json(experiment, exclude_defaults=True).decode()
+    Setup.objects.create(turn=row, experiment=text)
+
+
+def load(row: Turn) -> Experiment | None:
+    """Its history has no rows of its own, so the objects in it have no ids."""
+    return _adapter().validate_json(Setup.objects.get(turn=row).experiment) if row.kind else None
+
+
+def history(row: Turn, experiment: Experiment | None) -> list[state.Turn]:
+    """The turns that this one's model sees, ending with itself."""
+    path = row.conversation.path(row.parent_id)
+    rows = row.conversation.turns.in_bulk(path)
+    turns = records.load([*(rows[turn_id] for turn_id in path), row])
+    if experiment:
+        turns[-1].attachments = experiment.attachments
+        return [*experiment.earlier, *turns]
+    return turns
+
+
+def record(row: Turn, steps: int | None = 0) -> Experiment:
+    """An experiment that runs the turn again, playing back this many steps (None: all)."""
+    *earlier, turn = [_copy(turn) for turn in history(row, load(row))]
+    return Experiment(
+        question=turn.question,
+        attachments=turn.attachments,
+        earlier=earlier,
+        replies=turn.attempts[:steps],
+        ending=(turn.status, turn.error) if steps is None else None,
+        results=[call for call in turn.calls if _has_outcome(call)],
+    )
+
+
+def _has_outcome(call: state.Call) -> bool:
+    """As opposed to a call that the loop rejected or skipped, which must be judged anew."""
+    ran = call.started_at is not None and call.ended_at is not None
+    return ran or bool(call.recorded) or call.status == CallStatus.DENIED
+
+
+def _copy(turn: state.Turn) -> state.Turn:
+    whole = Attachment.objects.only("text").in_bulk([f.id for f in turn.attachments if f.id])
+    return replace(
+        turn,
+        id=0,
+        attachments=[
+            replace(file, id=0, rest=whole[file.id].text[len(file.text) :]) if file.id else file
+            for file in turn.attachments
+        ],
+        attempts=[
+            replace(step, id=0, calls=[replace(call, id=0) for call in step.calls])
+            for step in turn.steps
+            if step.status != StepStatus.RUNNING
+        ],
+    )
+
+
+@cache
+def _adapter() -> TypeAdapter[Experiment]:
+    return TypeAdapter(Experiment)
