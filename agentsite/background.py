@@ -44,6 +44,7 @@ class Background:
     async def stop(self) -> None:
         if self._worker:
             await self._worker.drain()
+        trials.stop()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -8,3 +8,4 @@ class ChatConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("chat.inspector.digest")  # It listens for deletions.
+        import_module("chat.inspector.tool_statistics")  # It fills the tool page's hook.

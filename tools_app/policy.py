@@ -60,13 +60,14 @@ def offered(user_id: int | None) -> dict[str, Offer]:
 
 
 def offer(tool: Tool, row: ToolPolicy = _DEFAULTS) -> Offer:
+    asks = tool.side_effects if row.asks is None else row.asks
     if row.harmless and tool.name not in registry.tools:
         tool = copy.copy(tool)
         tool.side_effects = False
     return Offer(
         tool,
         row.description or tool.description,
-        tool.side_effects if row.asks is None else row.asks,
+        asks,
         row.timeout or tool.timeout,
         row.result_cap or RESULT_CAP,
     )
@@ -77,11 +78,13 @@ def set_enabled(name: str, enabled: bool) -> None:
 
 
 def set_asks(name: str, asks: bool) -> None:
-    # Letting a harmless tool run unasked is no consent to side effects that it gains later.
+    ToolPolicy.objects.update_or_create(name=name, defaults={"asks": stored_mode(name, asks)})
+
+
+def stored_mode(name: str, asks: bool) -> bool | None:
+    """Letting a harmless tool run unasked is no consent to side effects that it gains later."""
     follows_code = not asks and name in registry.tools and not registry.tools[name].side_effects
-    ToolPolicy.objects.update_or_create(
-        name=name, defaults={"asks": None if follows_code else asks}
-    )
+    return None if follows_code else asks
 
 
 def _load(revision: str) -> _Stored:

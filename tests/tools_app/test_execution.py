@@ -64,6 +64,14 @@ async def test_exceptions_become_results(make, error, outcome):
     assert await call(make(raising(error))) == outcome
 
 
+async def test_a_tool_without_side_effects_leaves_nothing_unknown():
+    @tool(side_effects=False)
+    def poll():
+        raise OutcomeUnknown("The line broke.")
+
+    assert await call(poll) == Outcome("error", "The line broke.")
+
+
 async def test_arguments_are_checked_and_the_context_is_filled_in():
     @tool
     def stamp(day: date, context: ToolContext):
