@@ -115,7 +115,8 @@ class History:
         return turn
 
     def _step(self, conversation, model, turns, number, status, calls):
-        turn, prompt = turns[-1], Prompt(transcript("Be brief.", turns), SPECS, False, frozenset())
+        turn, messages = turns[-1], transcript("Be brief.", turns)
+        prompt = Prompt(messages, SPECS, closing=False, adaptations=frozenset(), parameters={})
         sent = pieces(prompt, model, model, frozenset())
         step = state.Step(number, model, model, status=status, id=next(self.ids[Step]))
         step.text = "" if calls else self.text(self.random.randint(5, 90))

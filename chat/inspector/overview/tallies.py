@@ -137,11 +137,9 @@ def _apply(changes: dict[Key, list[Share]], sign: int) -> None:
 
 
 def total(parts: Iterable[Counts], start: Counts, sign: int = 1) -> Counts:
-    """Add the parts to `start`, in place. Counts of zero are left out."""
+    """`start` with the parts added. Counts of zero are left out."""
+    counts = defaultdict(int, start)
     for part in parts:
         for name, count in part.items():
-            if count:
-                start[name] = new = start.get(name, 0) + sign * count
-                if not new:
-                    del start[name]
-    return start
+            counts[name] += sign * count
+    return {name: count for name, count in counts.items() if count}

@@ -2,10 +2,11 @@
 
 import itertools
 import json
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.utils import timezone
@@ -19,13 +20,12 @@ from chat.inspector.overview.periods import MONTH, RANGES, Grain, Range
 from chat.models import Tally, Turn, records
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     period: str
     dimension: str
     name: str
     sums: tallies.Counts
-    times: str  # Left as JSON, because most users' are never shown.
+    times: str  # JSON, read only if a percentile is asked for.
 
 
 class Figures:
@@ -58,15 +58,14 @@ class Figures:
 
     def _percentile(self, percent: int) -> float | None:
         """In seconds, by nearest rank."""
-        ranks = self._ranks
-        return next((ms / 1000 for ms, rank in ranks if rank * 100 >= ranks[-1][1] * percent), None)
+        times, ranks = self._ranked
+        return times[bisect_left(ranks, ranks[-1] * percent / 100)] / 1000 if times else None
 
     @cached_property
-    def _ranks(self) -> list[tuple[int, int]]:
+    def _ranked(self) -> tuple[list[int], list[int]]:
         times = tallies.total((json.loads(cell.times) for cell in self.cells), {})
         order = sorted(times, key=int)
-        ranks = itertools.accumulate(times[ms] for ms in order)
-        return list(zip(map(int, order), ranks, strict=True))
+        return list(map(int, order)), list(itertools.accumulate(times[ms] for ms in order))
 
     def by(self, attribute: str) -> dict[str, "Figures"]:
         """Split it by the cells' `name` or `period`."""
