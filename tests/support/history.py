@@ -132,10 +132,11 @@ class History:
         self.rows[Step].append(Step(step.id, turn_id=turn.id, **columns))
 
     def _request(self, conversation, step, sent):
-        keys, (base_id, base) = [requests._key(p, conversation.pk) for p in sent], self._base
+        row = Turn(conversation=conversation)
+        keys, (base_id, base) = [requests._key(piece, row) for piece in sent], self._base
         shared = len(list(itertools.takewhile(bool, map(str.__eq__, keys, base))))
         new = [(key, piece) for key, piece in zip(keys, sent, strict=True) if key not in base]
-        self.rows[Piece] += [Piece(**requests._row(*each, conversation.pk)) for each in new]
+        self.rows[Piece] += [Piece(**requests._row(*each, row)) for each in new]
         self._base = step.id, keys
         return {
             "base_id": base_id,
