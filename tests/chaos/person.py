@@ -1,9 +1,9 @@
 """Someone at a Chromium page, who acts only on what the page shows."""
 
 import asyncio
+import difflib
 import itertools
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from playwright.async_api import Error
@@ -47,12 +47,16 @@ class Diary:
 class Person:
     def __init__(self, page, url, diary, rng, patience):
         self.page, self.url, self.diary, self.rng, self.patience = page, url, diary, rng, patience
-        self._failures = []
-        page.on("requestfailed", lambda request: self._failures.append(request))
+        self._lost_scripts = []
+        page.on("requestfailed", lambda request: self._note_failure(request))
         page.on("pageerror", lambda error: self._note_script_error(error))
 
+    def _note_failure(self, request):
+        if request.resource_type == "script":
+            self._lost_scripts.append((request.url, request.failure))
+
     def _note_script_error(self, error):
-        if not any(request.resource_type == "script" for request in self._failures):
+        if not self._lost_scripts:
             self.diary.wrong_pages.append(f"Script error: {error.stack}")
 
     async def chat_until(self, finished):
@@ -106,17 +110,23 @@ class Person:
         await self._open(address)
         self.diary.compared += 1
         if live != (reloaded := await self.page.evaluate(LOG)):
-            self.diary.wrong_pages.append(f"{address}\nLive: {live}\nReloaded: {reloaded}")
+            lines = difflib.unified_diff(live.split("\n"), reloaded.split("\n"), address, n=0)
+            self.diary.wrong_pages.append("\n".join(itertools.islice(lines, 8)))
 
     async def _open(self, address):
         """A fault may cut off the page or one of its scripts, and then a person reloads."""
-        async with asyncio.timeout(120):
-            while True:
-                self._failures.clear()
-                with suppress(Error):
-                    if (await self.page.goto(address)).ok and not self._failures:
-                        return
-                await asyncio.sleep(0.5)
+        deadline = time.monotonic() + 120
+        while problem := await self._load(address):
+            assert time.monotonic() < deadline, f"{address} does not open: {problem}"
+            await asyncio.sleep(0.5)
+
+    async def _load(self, address):
+        self._lost_scripts.clear()
+        try:
+            response = await self.page.goto(address)
+        except Error as error:
+            return error
+        return self._lost_scripts if response.ok else response.status
 
 
 def _garbled(texts):
