@@ -1,9 +1,10 @@
 """The tool pages in /admin/."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
 from tools_app.admin import views
@@ -15,7 +16,7 @@ else:
     ModelAdmin = admin.ModelAdmin
 
 # The names are Django's own where it has one, as its index and "Recent actions" link to them.
-PAGES = [
+PAGES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("", views.tool_list, "changelist"),
     ("bulk/", views.bulk, "bulk"),
     ("history/", views.history, "history"),

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, cast
 
 from django.contrib import messages
@@ -29,7 +30,7 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "ask": {"asks": True},
     "automatic": {"asks": False},
 }
-SHOW = {
+SHOW: dict[str, Callable[[Entry], object]] = {
     "on": lambda entry: entry.row.enabled,
     "off": lambda entry: not entry.row.enabled,
     "automatic": lambda entry: not entry.offer.asks,
