@@ -113,6 +113,13 @@ def wipe(however_long: bool = False) -> None:
         _empty_log()
 
 
+def vacuum() -> None:
+    """Drop the copies that moved rows leave between others. SQLite's writers wait throughout."""
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+    wipe()
+
+
 def _merge_index(pages: int) -> bool:
     """FTS5 keeps deleted terms until it rewrites them. Return whether there was work to do."""
     with connection.cursor() as cursor:

@@ -194,7 +194,8 @@ def test_nobodys_turns_are_for_superusers(root, manager):
 def test_no_admin_page_shows_content(turn, alice, manager, root):
     registered = {model._meta.label for model in admin.site._registry}
     assert registered == {
-        *("auth.User", "auth.Group", "chat.Price", "chat.Read", "tools_app.ToolPolicy")
+        *("auth.User", "auth.Group", "chat.Price", "chat.Read"),
+        *("tools_app.ToolPolicy", "tools_app.McpServer"),
     }
     user = f"/admin/auth/user/{alice.user.pk}"
     pages = ["/admin/", f"{user}/change/", f"{user}/history/", f"{user}/delete/"]

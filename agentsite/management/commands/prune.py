@@ -26,6 +26,11 @@ class Command(BaseCommand):
             help="the retention period (default: AGENTSITE_RETENTION_DAYS, or else for ever)",
         )
         parser.add_argument("--dry-run", action="store_true", help="only count them")
+        parser.add_argument(
+            "--vacuum",
+            action="store_true",
+            help="then rewrite the database, which holds up a server on SQLite until it is done",
+        )
 
     def handle(self, *, days: float | None, dry_run: bool, **options: Any) -> None:
         if days is None:
@@ -38,6 +43,8 @@ class Command(BaseCommand):
             self._report("Deleted", *erasure.delete_conversations(erasure.idle_for(days)))
         if not dry_run:
             erasure.wipe(however_long=True)
+            if options["vacuum"]:
+                erasure.vacuum()
 
     def _report(self, verb: str, conversations: int, turns: int) -> None:
         self.stdout.write(f"{verb} {conversations:,} conversation(s) with {turns:,} turn(s).")

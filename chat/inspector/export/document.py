@@ -75,6 +75,7 @@ def _requests(conversation: Conversation, turns: QuerySet[Turn]) -> Iterator[tup
 def _turn(row: Turn, turn: state.Turn) -> Json:
     return {
         **_fields(row, "id parent_id status created_at ended_at seconds question"),
+        "attachments": [_fields(file, "name length image_type") for file in turn.attachments],
         "answer": turn.answer,
         "error": turn.error,
         "usage": _fields(row, USAGE),

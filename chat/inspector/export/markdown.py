@@ -28,6 +28,7 @@ def _turn(turn: Json) -> Iterator[str]:
         facts.append(f"Abandoned attempts: {turn['overhead_tokens']:,} more tokens")
     if turn["parent_id"]:
         facts.append(f"Follows: turn {turn['parent_id']}")
+    facts += [f"Attached: {_span(file['name'])}" for file in turn["attachments"]]
     facts += [f"Recovered: {recovery['at']}" for recovery in turn["recoveries"]]
     facts += [f"Finding: {_span(finding['text'])}" for finding in turn["findings"]]
     yield "\n".join(f"- {fact}" for fact in facts)

@@ -5,7 +5,7 @@ import logging
 import os
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from django.db import connection
@@ -34,6 +34,7 @@ def finish() -> None:
 class Outbox:
     def __init__(self) -> None:
         self._ids: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        self._is_set_up = threading.Event()
         self._thread = threading.Thread(target=self._run, name="otel", daemon=True)
         self._thread.start()
         atexit.register(self.finish)
@@ -46,22 +47,16 @@ class Outbox:
             logger.warning("The collector is too far behind. %d turn(s) left out.", len(turn_ids))
 
     def _run(self) -> None:
-        try:
-            from chat.inspector.export.otlp import Sender  # Slow, so it is done on this thread.
-
-            sender = Sender()
-        except ImportError:
-            logger.warning('No spans are sent without the "otel" extra: pip install ".[otel]"')
-            return
-        except Exception as error:
-            logger.warning("No spans are sent. Check the OTEL_* variables: %s", error)
+        send = _set_up()
+        self._is_set_up.set()
+        if not send:
             return
         batch: list[int | None] = []
         while None not in batch:
             batch = [self._ids.get()]
             batch += [self._ids.get() for _ in range(min(self._ids.qsize(), BATCH - 1))]
             try:
-                sender.send([turn_id for turn_id in batch if turn_id])
+                send([turn_id for turn_id in batch if turn_id])
             except Exception:
                 logger.exception("Spans could not be made.")
             finally:
@@ -70,9 +65,22 @@ class Outbox:
     def finish(self) -> None:
         atexit.unregister(self.finish)
         self._ids.put(None)
+        self._is_set_up.wait()  # A busy machine is not the collector's fault.
         self._thread.join(EXIT_SECONDS)
         if self._thread.is_alive():
             logger.warning("The collector has not taken the last spans. Not waiting for it.")
+
+
+def _set_up() -> Callable[[list[int]], None] | None:
+    try:
+        from chat.inspector.export.otlp import Sender  # Slow, so it waits until it is needed.
+
+        return Sender().send
+    except ImportError:
+        logger.warning('No spans are sent without the "otel" extra: pip install ".[otel]"')
+    except Exception as error:
+        logger.warning("No spans are sent. Check the OTEL_* variables: %s", error)
+    return None
 
 
 @cache

@@ -1,7 +1,9 @@
+import io
 import json
 import sqlite3
 import subprocess
 import sys
+import uuid
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -15,7 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from chat import erasure, events
+from chat import actions, erasure, events
 from chat.events import hub
 from chat.inspector import digest, search
 from chat.models import Conversation, Finding, Piece, Step, Turn, requests
@@ -40,7 +42,10 @@ def turn(alice, bob, model, add_tool):
 
     run_worker(bob.ask("Bob stays"))
     model.script(says(SECRET, call("find", what=SECRET), call(SECRET)), says(f"It is {SECRET}."))
-    turn = run_worker(alice.ask(f"Where is {SECRET}?"))
+    file = actions.File(f"{SECRET}.txt", io.BytesIO(SECRET.encode()))
+    turn = run_worker(
+        actions.send(uuid.uuid4(), alice.user.pk, f"Where is {SECRET}?", files=[file])
+    )
     digest.digest_pending()
     return turn
 
@@ -119,6 +124,15 @@ if connection.vendor == "sqlite":
         assert connection.cursor().execute("PRAGMA busy_timeout").fetchone() == (20_000,)
 
         call_command("prune")
+        assert SECRET.encode() not in files()
+
+    def test_a_vacuum_removes_what_was_never_zeroed(turn, alice):
+        connection.cursor().execute("PRAGMA secure_delete=OFF")
+        delete(alice, turn)
+        connection.close()
+        assert SECRET.encode() in files()
+
+        call_command("prune", "--vacuum")
         assert SECRET.encode() not in files()
 
 

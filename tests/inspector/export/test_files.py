@@ -135,7 +135,7 @@ def filled(value, text):
 
 def test_text_stays_text_in_markdown(second):
     exported = json.loads(export(second, "json"))
-    exported["turns"][0]["findings"] = [{"text": ""}]
+    exported["turns"][0] |= {"findings": [{"text": ""}], "attachments": [{"name": ""}]}
     plain = Rendered(to_markdown(filled(exported, "word")))
 
     @given(st.lists(st.sampled_from([*MARKUP, "\x1b[2J", "www.a.test"]), min_size=1).map("".join))

@@ -131,7 +131,7 @@ def test_a_burst_larger_than_the_sdks_queue_arrives_whole(turn, send):
 
 
 def test_ask_sends_its_spans_before_it_exits(site_env, model, collector):
-    model.script(calls("calculator", expression="6*7"), says("42"))
+    model.script(calls("calculate", expression="6*7"), says("42"))
 
     done = manage("ask", "Hi", env=site_env | {ENDPOINT: collector.url})
 
