@@ -27,6 +27,7 @@ PERSONAL = {"chat", "older_conversations", "logout"}
 LISTS = {"traces", "traces_csv", "usage"}
 TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
 TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}
+TRACES |= {"fork", "compare"}
 OWNERS_PAGES = {"conversation", "earlier_turns", "tool_menu", "attachment", "attachment_image"}
 OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "switch_tool", "delete_conversation"]
 
@@ -79,6 +80,7 @@ def url(turn):
     values |= {"call_id": call.pk, "format": "json", "token": "x", "name": "pay"}
     values |= {"attachment_id": Attachment.objects.get().pk}
     values |= {"version": 0, "first": 1, "last": 2, "number": 1}
+    values |= {"left_id": turn.parent_id, "right_id": turn.pk}
     return lambda name: re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(values[m[1]]), routes()[name])
 
 

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from chat.inspector.forks import views
+
+urlpatterns = [
+    path("<int:turn_id>/fork/", views.fork, name="fork"),
+    path("<int:left_id>/compare/<int:right_id>/", views.compare, name="compare"),
+]
