@@ -12,8 +12,9 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
+from tools_app.admin import entries
 from tools_app.encryption import KeyChanged
-from tools_app.mcp import catalog, pool, servers
+from tools_app.mcp import pool, servers
 from tools_app.mcp.forms import CommandForm, HttpForm
 from tools_app.mcp.models import McpServer
 
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[McpServer]
 else:
     ModelAdmin = admin.ModelAdmin
-
-CHANGES_SHOWN = 20
 
 
 @admin.register(McpServer)
@@ -91,31 +90,24 @@ class ServerAdmin(ModelAdmin):
     ) -> HttpResponse:
         context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
         if server := context["original"]:
-            changed = server.tools.exclude(previous="").values_list("name", flat=True)
+            names = set(server.tools.values_list("name", flat=True))
             context |= {
                 "title": server.name,
                 "subtitle": None,
                 "state": self.state(server),
                 "problem": _problem(server),
-                "tools": list(server.tools.values_list("name", flat=True)),
-                "changes": [(name, catalog.change(name)) for name in changed[:CHANGES_SHOWN]],
+                "tools": [each for each in entries.every_entry() if each.tool.name in names],
             }
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(require_POST(self.act_view))
-        return [path("<int:pk>/act/", view, name="tools_app_mcpserver_act"), *super().get_urls()]
+        view = self.admin_site.admin_view(require_POST(self.test_view))
+        return [path("<int:pk>/test/", view, name="tools_app_mcpserver_test"), *super().get_urls()]
 
-    def act_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+    def test_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
-        server = get_object_or_404(McpServer, pk=pk)
-        if "seen" not in request.POST:
-            return self._test(request, server)
-        tool = get_object_or_404(server.tools, name=request.POST["seen"])
-        catalog.mark_seen(tool.name)
-        self.log_change(request, server, f"Marked the change to {tool.name} as seen.")
-        return _page_of(server)
+        return self._test(request, get_object_or_404(McpServer, pk=pk))
 
     def _test(self, request: HttpRequest, server: McpServer) -> HttpResponse:
         if not server.enabled:

@@ -75,7 +75,7 @@ def _guarded(dialect: Any) -> Any:
 
     keywords = {"$ref": reference, "pattern": _pattern, "additionalProperties": additional}
     unchecked = dict.fromkeys(["patternProperties", "unevaluatedProperties"], lambda *_: ())
-    return validators.extend(dialect, keywords | unchecked)  # type: ignore[no-untyped-call]
+    return validators.extend(dialect, keywords | unchecked)
 
 
 def _pattern(_: Any, pattern: str, value: Any, __: Json) -> Iterator[ValidationError]:

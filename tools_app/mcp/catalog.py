@@ -32,7 +32,7 @@ def changed() -> set[str]:
 
 
 def change(name: str) -> Change | None:
-    """For templates/admin/tools_app/mcpserver/difference.html, which shows it."""
+    """How the tool differs from what admins last accepted, if it does."""
     row = McpTool.objects.filter(name=name).exclude(previous="").first()
     if not (row and row.changed_at):
         return None

@@ -118,9 +118,7 @@ def _add(server: McpServer, new: Listing, *, switched_on: bool) -> None:
 
 
 def _alter(row: McpTool, definition: str) -> None:
-    # Several changes add up until an admin has seen them, or has let the tool run unasked.
-    if not row.previous or ToolPolicy.objects.filter(name=row.name, asks=False).exists():
-        row.previous = row.definition
+    row.previous = row.previous or row.definition  # Changes add up until an admin accepts them.
     row.definition, row.changed_at = definition, timezone.now()
     if same(row.previous, definition):
         row.previous = ""
