@@ -53,9 +53,9 @@ def send(
 
 def locked_conversation(key: uuid.UUID, owner_id: int | None) -> Conversation:
     """Raises Conversation.DoesNotExist if the key is someone else's, or an experiment's."""
-    conversations = Conversation.objects.select_for_update()
-    conversation, _ = conversations.get_or_create(key=key, defaults={"owner_id": owner_id})
-    if conversation.owner_id != owner_id or conversation.kind:
+    sql.create(Conversation(key=key, owner_id=owner_id), if_new=True)
+    conversation = Conversation.found(f"key = %s {sql.for_update()}", key)
+    if not conversation or conversation.owner_id != owner_id or conversation.kind:
         raise Conversation.DoesNotExist
     return conversation
 
@@ -87,13 +87,14 @@ def start(conversation: Conversation, send_key: str, **columns: object) -> Turn:
     """The caller holds the conversation's lock."""
     if _live_turns(conversation.owner_id) >= MAX_LIVE_TURNS:
         raise Conflict(f"You have {MAX_LIVE_TURNS} answers under way. Stop or finish some first.")
-    turn = Turn.objects.create(
+    turn = Turn(
         conversation=conversation,
         parent_id=conversation.head_id,
         owner_id=conversation.owner_id,
         send_key=send_key,
         **columns,
     )
+    sql.create(turn)
     news = {"head_id": turn.pk, "title": conversation.title, "updated_at": timezone.now()}
     sql.update(Conversation, news, id=conversation.pk)
     hub.publish_on_commit(events.WORKERS, events.Wake())

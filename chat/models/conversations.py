@@ -5,6 +5,8 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from chat.models import sql
+
 
 class Conversation(models.Model):
     """A tree of turns. The path from its head back to the root is what the chat shows."""
@@ -35,6 +37,14 @@ class Conversation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("conversation", args=[self.key])
+
+    @classmethod
+    def found(cls, where: str, *params: object) -> "Conversation | None":
+        """For the path from a message to its first token. See chat.models.sql."""
+        for conversation in sql.select(cls, "*", f"WHERE {where}", params):
+            conversation.key = uuid.UUID(str(conversation.key))
+            return conversation
+        return None
 
     def path(self, to: int | None) -> list[int]:
         """The ids of the turns from the root to this one."""

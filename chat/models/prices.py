@@ -10,6 +10,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from chat.agent.state import Step, Usage
+from chat.models import sql
 
 NANO = 10**9  # Costs are whole billionths of a US dollar, so that sums are exact.
 MAX_COST = 2**56
@@ -60,7 +61,8 @@ class Tariff:
 
     @cached_property
     def _own(self) -> Price | None:
-        return Price.objects.filter(model=self.model).first()
+        prices = Price.objects.filter(model=self.model)
+        return prices.first() if sql.select(Price, "id", "WHERE model = %s", [self.model]) else None
 
     def charge(self, step: Step) -> None:
         dollars, step.context_window = self._published(step)

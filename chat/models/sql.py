@@ -7,6 +7,7 @@ half of a tool step. Everywhere else, use the ORM.
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
@@ -24,6 +25,15 @@ def insert(model: type[models.Model], values: Mapping[str, Any], *, if_new: bool
     )
     with _execute(statement, list(values.values())) as cursor:
         return int(cursor.fetchone()[0] if returning else 0 if if_new else cursor.lastrowid)
+
+
+def create(instance: M, *, if_new: bool = False) -> M:
+    """With `if_new`, the instance does not learn its id."""
+    fields = (field for field in instance._meta.concrete_fields if not field.primary_key)
+    values = {field.attname: getattr(instance, field.attname) for field in fields}
+    instance.pk = insert(type(instance), values, if_new=if_new)
+    instance._state.db, instance._state.adding = DEFAULT_DB_ALIAS, False
+    return instance
 
 
 def update(
@@ -52,6 +62,22 @@ def select(model: type[M], columns: str, rest: str, params: Sequence[Any]) -> li
     return found
 
 
+def for_update(*, skip_locked: bool = False) -> str:
+    """On SQLite a transaction has locked everything already."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    locks = connection.features.has_select_for_update
+    return connection.ops.for_update_sql(skip_locked=skip_locked) if locks else ""
+
+
+def clock() -> datetime:
+    """The database's time. SQLite's is this machine's."""
+    if connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
+        return datetime.now(UTC)
+    with _execute("SELECT statement_timestamp()", []) as cursor:
+        now: datetime = cursor.fetchone()[0]
+        return now
+
+
 def marks(values: Collection[Any]) -> str:
     return ", ".join(["%s"] * len(values))
 
@@ -59,7 +85,8 @@ def marks(values: Collection[Any]) -> str:
 def _execute(statement: str, params: Sequence[Any]) -> Any:
     connection = connections[DEFAULT_DB_ALIAS]
     adapt, cursor = connection.ops.adapt_datetimefield_value, connection.cursor()
-    cursor.execute(statement, [adapt(p) if type(p) is datetime else p for p in params])
+    plain = [adapt(p) if type(p) is datetime else p.hex if type(p) is UUID else p for p in params]
+    cursor.execute(statement, plain)
     return cursor
 
 

@@ -3,17 +3,16 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from chat import actions
 from chat.agent.status import LIVE, StepStatus, TurnStatus
-from chat.models import Recovery, Step, Turn, records
+from chat.models import Conversation, Recovery, Step, Turn, records, sql
 
 # A lone process never takes a turn from itself, so its lease only has to be short enough for a
 # quick restart. Among several, it must also outlast a busy moment.
@@ -23,8 +22,8 @@ RENEW_SECONDS = LEASE_SECONDS / 4 if settings.REDIS_URL else 1.5
 MAX_RECOVERIES = 5
 
 
-def expiry(seconds: float) -> Any:
-    return Now() + timedelta(seconds=seconds)
+def expiry(seconds: float) -> datetime:
+    return sql.clock() + timedelta(seconds=seconds)
 
 
 class Queue:
@@ -37,8 +36,8 @@ class Queue:
 
     def claim(self, running: Mapping[int, int | None]) -> list[Turn]:
         """`running` maps the turns that this worker has to their owners."""
-        queued = Turn.objects.filter(status=TurnStatus.QUEUED, pinned=False).order_by("id")
-        waiting = [row for row in queued.values_list("id", "owner_id") if row[0] not in running]
+        queued = sql.select(Turn, "id, owner_id", "WHERE status = 'queued' AND NOT pinned", [])
+        waiting = sorted((row.pk, row.owner_id) for row in queued if row.pk not in running)
         held = Counter(running.values())
         # Half of the places stay open to everyone else.
         share = max(1, self.capacity // 2)
@@ -60,34 +59,33 @@ def take(ids: list[int], worker: str, seconds: float) -> list[Turn]:
     if not ids:
         return []
     with transaction.atomic():
-        queued = Turn.objects.filter(pk__in=ids, status=TurnStatus.QUEUED)
-        rows = list(_locked(queued))
-        queued.filter(pk__in=[row.pk for row in rows]).update(
-            status=TurnStatus.RUNNING,
-            worker=worker,
-            lease_until=expiry(seconds),
-            fence=F("fence") + 1,
-            version=F("version") + 1,
-        )
-    for row in rows:
-        row.status, row.fence = TurnStatus.RUNNING, row.fence + 1
+        # A row that another transaction holds is being dealt with.
+        queued = f"WHERE id IN ({sql.marks(ids)}) AND status = 'queued' ORDER BY id "
+        rows = sql.select(Turn, "*", queued + sql.for_update(skip_locked=True), ids)
+        lease = {"status": TurnStatus.RUNNING, "worker": worker, "lease_until": expiry(seconds)}
+        for row in rows:
+            sql.update(Turn, lease, ["fence", "version"], id=row.pk)
+            row.status, row.fence = TurnStatus.RUNNING, row.fence + 1
+            if conversation := Conversation.found("id = %s", row.conversation_id):
+                row.conversation = conversation
     return rows
 
 
 @transaction.atomic
 def renew(
-    worker: str, ids: Collection[int], seconds: float, output_tokens: Mapping[int, int]
+    worker: str, ids: Collection[int], seconds: float, output_tokens: Mapping[int, tuple[int, int]]
 ) -> dict[int, bool]:
     """Return the turns that are still this worker's, and whether each has been asked to stop.
 
-    It also notes what each stream has produced, so that a crash's waste can be counted.
+    It also notes what each stream has produced (by turn: its step and a count), so that a
+    crash's waste can be counted.
     """
     ours = Turn.objects.filter(pk__in=ids, worker=worker, status__in=LIVE)
     ours.update(lease_until=expiry(seconds))
     kept = dict(ours.values_list("id", "stop_requested"))
-    streaming = Step.objects.filter(status=StepStatus.RUNNING, turn_id__in=list(kept))
-    steps = [Step(pk=step_id, output_tokens=count) for step_id, count in output_tokens.items()]
-    streaming.bulk_update(steps, ["output_tokens"])
+    for turn_id, (step_id, count) in output_tokens.items():
+        if turn_id in kept:
+            sql.update(Step, {"output_tokens": count}, id=step_id, status=StepStatus.RUNNING)
     return kept
 
 
@@ -105,7 +103,7 @@ def _recover_expired(which: Q) -> None:
     expired = Turn.objects.filter(which, status__in=LIVE, lease_until__lt=Now())
     for turn_id in list(expired.values_list("id", flat=True)):
         with transaction.atomic():
-            for row in _locked(expired.filter(pk=turn_id)):
+            for row in expired.filter(pk=turn_id).select_for_update(skip_locked=True):
                 _recover(row)
 
 
@@ -123,8 +121,3 @@ def _recover(row: Turn) -> None:
             Recovery.objects.create(turn=row, wasted_tokens=turn.overhead.tokens - wasted)
     Turn.objects.filter(pk=row.pk).update(worker="")
     actions.announce(row.conversation, settled=False)
-
-
-def _locked(turns: QuerySet[Turn]) -> QuerySet[Turn]:
-    """A row that another transaction holds is being dealt with."""
-    return turns.select_for_update(skip_locked=True, of=["self"]).select_related("conversation")

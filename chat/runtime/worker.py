@@ -145,8 +145,8 @@ class Worker(AsyncConsumer):
         if not (leased := self._leased()):
             return
         runners = dict(self._runners)
-        steps = [step for runner in runners.values() if (step := runner.streaming)]
-        produced = {step.id: step.usage.output_tokens for step in steps if step.id}
+        steps = {turn_id: runner.streaming for turn_id, runner in runners.items()}
+        produced = {key: (step.id, step.usage.output_tokens) for key, step in steps.items() if step}
         kept = await database.write(leases.renew, self.name, leased, self.lease_seconds, produced)
         for turn_id, runner in runners.items():
             # One that is no longer ours finds out at its next save, which this brings forward.

@@ -30,7 +30,7 @@ class LivePage:
         self._footer = ""
 
     def catch_up(self) -> list[Change]:
-        rows = sql.select(Turn, "*", LATER_TURNS, [self.key.hex, self.owner_id, self.turn_id])
+        rows = sql.select(Turn, "*", LATER_TURNS, [self.key, self.owner_id, self.turn_id])
         if rows and rows[0].pk == self.turn_id and (self.ended or rows[0].version == self.version):
             self.version = rows.pop(0).version
         changes = []

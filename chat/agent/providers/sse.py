@@ -13,7 +13,7 @@ from chat.agent.providers.base import ProviderError
 from chat.agent.text import Json
 
 DONE: Json = {"done": True}
-FRAME_SECONDS = 0.06
+FRAME_SECONDS = 0.07
 FULL_READ = 16 * 1024  # The transport's largest. More is probably waiting behind it.
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 
