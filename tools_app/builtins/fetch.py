@@ -1,9 +1,7 @@
 """A public web page or document, as text."""
 
 import socket
-from typing import TYPE_CHECKING, Annotated
-
-from pydantic import Field
+from typing import TYPE_CHECKING
 
 from tools_app import ToolError, reading, tool
 from tools_app.builtins import network
@@ -16,7 +14,7 @@ MAX_REDIRECTS = 5
 
 
 @tool(side_effects=False, timeout=45)
-async def fetch_url(url: Annotated[str, Field(max_length=4_000)]) -> str:
+async def fetch_url(url: str) -> str:
     """Read a web page or PDF."""
     response, data = await _download(url.strip() if "://" in url else f"https://{url.strip()}")
     try:

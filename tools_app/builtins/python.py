@@ -3,9 +3,7 @@
 import ast
 import asyncio
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from tools_app.definition import Documents, ToolContext, ToolError, tool
 
@@ -13,6 +11,7 @@ if TYPE_CHECKING:
     from pydantic_monty import ResourceLimits
 
 MAX_SECONDS = 10.0
+MAX_CODE = 50_000
 MAX_SLEEP = 5.0
 MAX_MEMORY = 256_000_000
 MAX_OUTPUT = 200_000
@@ -21,11 +20,14 @@ _SHOWN_ON_ERROR = 2_000
 
 
 @tool(side_effects=False)
-async def run_python(code: Annotated[str, Field(max_length=50_000)], context: ToolContext) -> str:
+async def run_python(code: str, context: ToolContext) -> str:
     """Run a program in a Python 3.14 subset: no yield, del, network, numpy or pandas. Has math, \
 re, json, csv, datetime, statistics, collections, itertools. open(name) reads an attachment."""
     import pydantic_monty as monty
 
+    # Not in the schema, where servers that turn it into a grammar may reject so large a bound.
+    if len(code) > MAX_CODE:
+        raise ToolError(f"The code is longer than {MAX_CODE:,} characters.")
     output = _Output()
     limits: ResourceLimits = {
         "max_feed_duration_secs": MAX_SECONDS,

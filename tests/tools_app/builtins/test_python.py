@@ -84,6 +84,7 @@ async def test_it_has_the_modules_that_it_names():
         ("import os\nos.environ['PATH']", "not supported"),
         ("import time\ntime.sleep(60)", "sleep limit"),
         ("print('x' * 200_001)", "printed more than"),
+        pytest.param("#" * 50_001, "longer than 50,000", id="long"),
         ("def f(): f()\nf()", "RecursionError"),
         ("raise ValueError('x' * 10**6)", "ValueError"),
         ("x = ['x' * 10**6]\nfor _ in range(50): x = [x, x]\nx", "printed more than|MemoryError"),
