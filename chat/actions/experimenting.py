@@ -18,9 +18,18 @@ def try_out(
     kind: experiments.Kind,
     owner_id: int | None,
     source: Turn | None = None,
+    send_key: str = "",
     **columns: object,
 ) -> Turn:
-    """The caller has checked that the owner may read the source. It is deleted with that."""
+    """The caller has checked that the owner may read the source. It is deleted with that.
+
+    The same `send_key` twice, for one source and owner, gives the same turn.
+    """
+    if send_key and source:
+        Turn.objects.select_for_update().filter(pk=source.pk).exists()
+        made = Turn.objects.filter(conversation__source=source, owner_id=owner_id)
+        if earlier := made.filter(send_key=send_key).first():
+            return earlier
     if len(experiment.question) > MAX_MESSAGE:
         raise Refused(f"The message may have at most {MAX_MESSAGE:,} characters.")
     if source and _generations(source) >= MAX_GENERATIONS:
@@ -32,7 +41,8 @@ def try_out(
         source=source,
         tools_off=source.conversation.tools_off if source and experiment.tools is None else "",
     )
-    turn = start(conversation, uuid.uuid4().hex, question=experiment.question, kind=kind, **columns)
+    send_key = send_key or uuid.uuid4().hex
+    turn = start(conversation, send_key, question=experiment.question, kind=kind, **columns)
     experiments.save(turn, experiment)
     return turn
 
