@@ -73,7 +73,12 @@ function update(html) {
     const old = document.getElementById(box.parentNode.id)?.querySelector(":scope > [data-src]");
     if (old) box.append(...old.cloneNode(true).childNodes);
   }
+  // What was typed into one approval card must never be morphed into the next.
+  for (const card of trace.querySelectorAll(".approval")) {
+    if (!next.querySelector(`#${card.id}`)) card.remove();
+  }
   morph(trace, next);
+  for (const controls of trace.querySelectorAll(".steering > *")) htmx.process(controls);
   // Morphing goes by position, and an approval or a recovery can push rows down.
   for (const details of trace.querySelectorAll("details[id]")) {
     details.open = open.has(details.id);
@@ -122,6 +127,13 @@ trace.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   // Following a link to where we already are fires no hashchange.
   if (target.closest("a")?.getAttribute("href") === location.hash) reveal();
+});
+trace.addEventListener("htmx:afterRequest", ({ target, detail: { successful, xhr } }) => {
+  const refusal = target.closest(".steering > *")?.querySelector(".refusal");
+  if (!refusal) return;
+  const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  refusal.textContent = plain ? xhr.responseText : "That did not work. Try again.";
+  refusal.hidden = Boolean(successful);
 });
 document.addEventListener("keydown", (event) => {
   const by = { j: 1, k: -1 }[event.key];

@@ -27,7 +27,7 @@ PERSONAL = {"chat", "older_conversations", "logout"}
 LISTS = {"traces", "traces_csv", "usage"}
 TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
 TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}
-TRACES |= {"fork", "compare"}
+TRACES |= {"fork", "compare", "compare_with", "compare_changes"}
 OWNERS_PAGES = {"conversation", "earlier_turns", "tool_menu", "attachment", "attachment_image"}
 OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "switch_tool", "delete_conversation"]
 

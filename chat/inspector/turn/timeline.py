@@ -32,6 +32,7 @@ class Row:
     status: str = ""
     colour: str = ""
     detail: str = ""  # The address of what it opens to, relative to the trace.
+    fork: str = ""  # Likewise, of the form that forks there.
     notes: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     amount: str = ""
@@ -57,12 +58,17 @@ class Timeline:
             each.flags = flags[each.anchor] if each.detail else []
 
     def _work(self) -> Iterator[Row]:
-        for step in self._evidence.turn.attempts:
+        attempts = self._evidence.turn.attempts
+        last = attempts[-1].number if attempts else 0
+        for step in attempts:
             yield self._step(step)
             for call in step.calls:
                 if call.asked_at:
                     yield self._wait(call, call.asked_at)
-                yield self._call(call)
+                row = self._call(call)
+                if step.number < last:
+                    row.fork = f"fork/?step={step.number + 1}&call={call.id}"
+                yield row
 
     def _with_recoveries(self, rows: Iterator[Row]) -> Iterator[Row]:
         pending = self._evidence.recoveries[::-1]
@@ -79,14 +85,15 @@ class Timeline:
             step.error or step.text or step.reasoning or (asked and f"Calls {asked}")
         )
         row.status = "" if step.status in QUIET else step.status
-        row.notes = list(filter(None, [step.finish, "closing" * step.closing]))
+        notes = ["recorded" * step.recorded, step.finish, "closing" * step.closing]
+        row.notes, row.fork = list(filter(None, notes)), f"fork/?step={step.number}"
         row.colour = "bad" if step.error or step.status in ABANDONED else "model"
         # The status is in the address, so that a live page fetches a step again when it ends.
         row.detail = f"steps/{step.id}/?as={step.status}"
         if usage := step.usage.tokens and step.usage:
             about = "~" * usage.estimated
             row.amount = f"{about}{number(usage.input_tokens)} → {number(usage.output_tokens)}"
-        row.took = duration(seconds(step)) if step.ended_at else ""
+        row.took = duration(seconds(step)) if step.ended_at and not step.recorded else ""
         row.bars = [self._bar("faint", step.started_at, step.ended_at)]
         if step.first_token_at:
             row.first_token = duration((step.first_token_at - step.started_at).total_seconds())
@@ -99,6 +106,8 @@ class Timeline:
         row.result, row.status = one_line(call.result), "" if call.status in QUIET else call.status
         row.colour = self._colours.get(call.name, "grey")
         row.detail = f"calls/{call.id}/?as={call.status}"
+        if call.recorded:
+            row.notes.append(call.recorded)
         if first := self._first.get(call):
             row.notes.append(f"same as step {self._evidence.step_number[first]}")
         if call.result[: call.result_cap] != call.result:

@@ -10,6 +10,7 @@ from django.views.decorators.cache import never_cache
 
 from chat.inspector import access, findings
 from chat.inspector.findings.evidence import gather
+from chat.inspector.forks import relatives
 from chat.inspector.turn import conversation as history
 from chat.inspector.turn.growth import Growth
 from chat.inspector.turn.messages import Messages
@@ -45,6 +46,10 @@ def _trace(request: HttpRequest, turn_id: int) -> dict[str, object]:
         "timeline": Timeline(evidence, found, growth.tool_colours),
         "failed_calls": sum(call.status == "error" for call in turn.calls),
         "abandoned": len(turn.attempts) - len(turn.steps),
+        "played_back": sum(step.recorded for step in turn.attempts),
+        "source_id": row.conversation.source_id,
+        "forks": relatives.own_forks(request, row),
+        "steering": relatives.steering(request, row),
         "history": messages,
         "listing": messages and messages.recent(history=True),
     }
