@@ -16,12 +16,12 @@ VERSION = 1
 # Named one by one, so that a new column cannot change the format unnoticed.
 USAGE = "input_tokens cached_tokens output_tokens reasoning_tokens estimated"
 STEP = (
-    "id number status closing model context_window started_at first_token_at ended_at "
+    "id number status closing recorded model context_window started_at first_token_at ended_at "
     "text reasoning finish_reason error"
 )
 CALL = (
     "id provider_id name arguments edited_arguments status result result_cap side_effects "
-    "asked_at decided_at decided_by started_at ended_at"
+    "recorded asked_at decided_at decided_by started_at ended_at"
 )
 
 
@@ -40,6 +40,8 @@ def document(conversation: Conversation, turns: QuerySet[Turn]) -> Json:
             "key": str(conversation.key),
             "title": conversation.title,
             "owner": conversation.owner.username if conversation.owner else None,
+            "kind": conversation.kind or "chat",
+            "source_id": conversation.source_id,
             "head_id": conversation.head_id,
         },
         "turns": [

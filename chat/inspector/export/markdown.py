@@ -16,9 +16,16 @@ def to_markdown(export: Json) -> str:
         f"# {_span(conversation['title'])}",
         f"Conversation {conversation['key']}, of {owner}. "
         f"Agentsite export, version {export['version']}.",
+        *_origin(conversation),
         *(block for turn in export["turns"] for block in _turn(turn)),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _origin(conversation: Json) -> Iterator[str]:
+    if conversation["kind"] != "chat":
+        source = f", from turn {conversation['source_id']}" if conversation["source_id"] else ""
+        yield f"This is an experiment: {conversation['kind']}{source}."
 
 
 def _turn(turn: Json) -> Iterator[str]:
@@ -41,12 +48,17 @@ def _turn(turn: Json) -> Iterator[str]:
 
 def _step(step: Json, answer: str) -> Iterator[str]:
     yield f"### Step {step['number']}: {step['status']}"
-    yield f"{_span(step['model'])}: {_spent(step)}"
+    if step["recorded"]:
+        yield "Played back from a recording. No request was sent."
+    else:
+        yield f"{_span(step['model'])}: {_spent(step)}"
     yield from _section("Reasoning:", step["reasoning"])
     yield from _section("Reply:", "" if step["text"] == answer else step["text"])
     yield from _section("Error:", step["error"])
     for call in step["tool_calls"]:
         yield f"#### Call to {_span(call['name'])}: {call['status']}"
+        if call["recorded"]:
+            yield f"Not run: the result is {call['recorded']}."
         if call["decided_by"]:
             yield f"Decided by {_span(call['decided_by'])} at {call['decided_at']}."
         yield from _section("Arguments:", call["arguments"])

@@ -64,7 +64,9 @@ def invalid(evidence: Evidence) -> Sentences:
 
 
 def _rejected(evidence: Evidence) -> list[Call]:
-    return [c for c in evidence.turn.calls if c.status == CallStatus.ERROR and not c.started_at]
+    """A recorded error was not run either, but it may be the tool's own."""
+    failed = (call for call in evidence.turn.calls if call.status == CallStatus.ERROR)
+    return [call for call in failed if not call.started_at and not call.recorded]
 
 
 def _name(call: Call) -> str:

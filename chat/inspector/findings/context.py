@@ -41,7 +41,10 @@ def large_result(evidence: Evidence) -> Sentences:
 
 
 def cache_break(evidence: Evidence) -> Sentences:
-    for step in evidence.turn.attempts:
+    attempts = evidence.turn.attempts
+    # Up to the first request that was really sent, there was no cache to break.
+    played_back = sum(step.recorded for step in attempts)
+    for step in attempts[played_back + bool(played_back) :]:
         shape = evidence.shapes[step.id]
         lost = estimate_tokens(sum(piece.size for piece in shape.dropped if piece.source))
         if lost >= SMALLEST_CACHE_TOKENS:

@@ -60,7 +60,7 @@ def recovery(evidence: Evidence) -> Sentences:
 
 def cut_reply(evidence: Evidence) -> Sentences:
     for step in evidence.turn.steps:
-        if step.finish == "truncated":
+        if step.finish == "truncated" and not step.recorded:
             cut = f"was cut off after {step.usage.output_tokens:,} output tokens"
             yield f"The reply at step {step.number} {cut}.", f"step-{step.id}"
 

@@ -17,11 +17,13 @@ from chat.inspector import search
 from chat.inspector.findings import KINDS
 from chat.inspector.overview.tallies import FAILURES
 from chat.models import Finding, Turn
+from chat.models.experiments import Kind
 from chat.models.prices import NANO
 from chat.templatetags.display import words
 
 # No account can have brackets in its name.
 NOBODY, NO_NAME = "(nobody)", "(none)"
+CHAT = "chat"  # The kind of a turn that is no experiment.
 STATUS_GROUPS = {"any_failure": FAILURES, "under_way": LIVE}
 LARGEST = 10**15
 # The parameters min_NAME and max_NAME: a label, and the column.
@@ -108,6 +110,7 @@ class Filters(forms.Form):
     )
     status = _choice("Status", {name: words(name) for name in [*STATUS_GROUPS, *TurnStatus]})
     finding = _choice("Finding", {"any": "at least one", "none": "none", **KINDS})
+    kind = _choice("Kind", {name: name for name in [CHAT, *Kind.values]})
     user = Text("User", placeholder="all")
     model = Text("Model", list="models", placeholder="all")
     tool = Text("Tool", list="tools", placeholder="all")
@@ -159,6 +162,8 @@ def _condition(name: str, value: Any) -> Q:
     match name:
         case "status":
             return Q(status__in=STATUS_GROUPS.get(value, [value]))
+        case "kind":
+            return Q(kind="" if value == CHAT else value)
         case "user":
             return Q(owner=None) if value == NOBODY else Q(owner__username=value)
         case "model":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from chat.inspector.overview import listing
+from chat.inspector.overview.filters import CHAT
 from chat.models.prices import NANO
 
 CHUNK = 200
@@ -28,6 +29,7 @@ COLUMNS: dict[str, Callable[[listing.Row], object]] = {
     "cost_usd": lambda row: "" if row.turn.cost is None else Decimal(row.turn.cost) / NANO,
     "seconds": lambda row: round(row.turn.seconds, 3),
     "findings": lambda row: ", ".join(finding.kind for finding in row.findings.values()),
+    "kind": lambda row: row.turn.kind or CHAT,
 }
 
 

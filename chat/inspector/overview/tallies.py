@@ -53,9 +53,15 @@ def own_scope(owner_id: int | None) -> str:
     return f"user {owner_id}"
 
 
+def apart(scope: str) -> str:
+    """Where the same people's forks, replays and evals are counted."""
+    return f"tried {scope}"
+
+
 def scopes(row: Turn) -> list[str]:
-    """Which usage pages count this turn. Turns of a kind that is counted apart get other names."""
-    return [EVERYONE, own_scope(row.owner_id)] if row.owner_id else [EVERYONE]
+    """Which usage pages count this turn."""
+    names = [EVERYONE, own_scope(row.owner_id)] if row.owner_id else [EVERYONE]
+    return list(map(apart, names)) if row.kind else names
 
 
 def shares(row: Turn, turn: state.Turn) -> Iterator[Share]:
@@ -75,7 +81,7 @@ def shares(row: Turn, turn: state.Turn) -> Iterator[Share]:
     times = {} if row.live else {_milliseconds(row.seconds): 1}
     yield Share("model", row.model[:200], sums, times)
     yield Share("user", str(row.owner_id or ""), sums, times)
-    yield from map(_call_share, turn.calls)
+    yield from (_call_share(call) for call in turn.calls if not call.recorded)
 
 
 def _call_share(call: state.Call) -> Share:

@@ -78,13 +78,14 @@ class Figures:
 class Usage:
     """Each turn is counted once by model and once by user, in the period when it was sent."""
 
-    def __init__(self, scope: str, span: Range) -> None:
-        now, self.grain = timezone.now(), span.grain
+    def __init__(self, scope: str, span: Range, *, experiments: bool = False) -> None:
+        now, self.grain, self.experiments = timezone.now(), span.grain, experiments
+        scopes = {scope, tallies.apart(scope)} if experiments else {scope}
         first = span.first(now)
-        stored = Tally.objects.filter(scope=scope, grain=self.grain.name, period__gte=first)
+        stored = Tally.objects.filter(scope__in=scopes, grain=self.grain.name, period__gte=first)
         rows = stored.values_list("period", "dimension", "name", "sums", "times")
         cells = [Cell(*row[:3], json.loads(row[3]), row[4]) for row in rows]
-        cells += (cell for cell in _live_cells(scope, self.grain) if cell.period >= first)
+        cells += (cell for cell in _live_cells(scopes, self.grain) if cell.period >= first)
         self.model, self.user, self.tool = (
             Figures(cell for cell in cells if cell.dimension == dimension)
             for dimension in ("model", "user", "tool")
@@ -95,8 +96,9 @@ class Usage:
             self.periods.append(self.grain.next(self.periods[-1]))
 
 
-def _live_cells(scope: str, grain: Grain) -> Iterator[Cell]:
-    rows = [row for row in Turn.objects.filter(status__in=LIVE) if scope in tallies.scopes(row)]
+def _live_cells(scopes: set[str], grain: Grain) -> Iterator[Cell]:
+    live = Turn.objects.filter(status__in=LIVE)
+    rows = [row for row in live if not scopes.isdisjoint(tallies.scopes(row))]
     for row, turn in zip(rows, records.load(rows), strict=True):
         for dimension, name, sums, times in tallies.shares(row, turn):
             yield Cell(grain.period(row.created_at), dimension, name, sums, to_json(times))

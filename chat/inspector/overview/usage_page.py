@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from chat.inspector import charts
 from chat.inspector.charts import Series
-from chat.inspector.overview.filters import NO_NAME, NOBODY, list_url
+from chat.inspector.overview.filters import CHAT, NO_NAME, NOBODY, list_url
 from chat.inspector.overview.usage import Figures, Usage
 from chat.inspector.search import ANY_TOOL
 from chat.templatetags import display
@@ -65,8 +65,10 @@ class UsagePage:
     def __init__(self, usage: Usage, by: str) -> None:
         self.usage, self.by = usage, by
         self.since = self._time(usage.periods[0])
-        self.total = Line("Total", usage.model, {"since": self.since})
-        self.calls = Line("Total", usage.tool, {"since": self.since, "tool": ANY_TOOL})
+        self._kind = {} if usage.experiments else {"kind": CHAT}
+        self._all = {"since": self.since, **self._kind}
+        self.total = Line("Total", usage.model, self._all)
+        self.calls = Line("Total", usage.tool, {**self._all, "tool": ANY_TOOL})
         self.tools = self._table("tool", lambda f: (f.failed, f.count))
         self.models = self._table("model", lambda f: (f.tokens, f.count))
         self.users = self._table("user", lambda f: (f.tokens, f.count))
@@ -88,7 +90,7 @@ class UsagePage:
             label = labels.get(name, name)
             share = size(named[name])[0] / (size(named[order[0]])[0] or 1)
             meter = charts.meter(share, "bad" if dimension == "tool" else "c0")
-            lines.append(Line(label, named[name], {"since": self.since, dimension: label}, meter))
+            lines.append(Line(label, named[name], {**self._all, dimension: label}, meter))
         if rest:
             others = Figures(cell for name in rest for cell in named[name].cells)
             whole = self.calls if dimension == "tool" else self.total
@@ -157,6 +159,7 @@ class UsagePage:
         return [dateformat.format(grain.start(p), grain.label) for p in self.usage.periods]
 
     def _links(self, filters: Filter) -> list[str]:
+        filters = self._kind | filters
         return [
             list_url(since=self._time(p), until=self._time(self.usage.grain.next(p)), **filters)
             for p in self.usage.periods

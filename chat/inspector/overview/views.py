@@ -10,7 +10,7 @@ from chat.inspector.overview.filters import Filters, list_url
 from chat.inspector.overview.periods import RANGES
 from chat.inspector.overview.usage_page import UsagePage
 
-FIRST_ROW = ("q", "status", "finding", "user", "model", "tool", "failed_tool")
+FIRST_ROW = ("q", "status", "finding", "kind", "user", "model", "tool", "failed_tool")
 
 
 @require_safe
@@ -62,11 +62,14 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     everyone = access.may_read_all(request.user)
     splits = ["model", "user", "tool"]
     by = _one_of(request, "by", splits, "model")
+    experiments = _one_of(request, "experiments", ["0", "1"], "0") == "1"
     caught_up = digest.catch_up()
+    used = usage.Usage(usage.scope_of(request.user), RANGES[span], experiments=experiments)
     context = {
         "tab": "usage",
         "caught_up": caught_up,
-        "page": UsagePage(usage.Usage(usage.scope_of(request.user), RANGES[span]), by),
+        "page": UsagePage(used, by),
+        "experiments": experiments,
         "ranges": RANGES,
         "range": span,
         "splits": [split for split in splits if everyone or split != "user"],
