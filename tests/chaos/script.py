@@ -12,7 +12,7 @@ AGAIN = "Once more."
 
 
 def question(number, rng):
-    moves = rng.choices(MOVES, k=rng.randint(0, 3))
+    moves = rng.sample(MOVES, rng.randint(0, 3))  # A second "repeat" could trip the loop's guard.
     return " ".join([f"q{number}", rng.choice(["insist", "insist", "accept"]), *moves])
 
 
