@@ -26,10 +26,8 @@ def _limit_myself() -> None:
     # The parent's time-out comes first. This one is for when the parent has been killed.
     faulthandler.dump_traceback_later(MAX_SECONDS + 1, exit=True)
     if sys.platform != "win32":
-        import os
         import resource
 
-        os.nice(10)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with contextlib.suppress(ValueError):  # A lower limit is in force, or macOS refuses.
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))

@@ -8,8 +8,10 @@ from tools_app.reading.result import UNSUPPORTED, Reading, Unreadable
 def read(data: bytes, charset: str = "") -> Reading:
     import chardet
 
-    # By default it looks only at the beginning, which is often plain ASCII.
-    encoding = charset or chardet.detect(data, max_bytes=len(data))["encoding"]
+    # By default it looks only at the beginning, which is often plain ASCII, and may take a Windows
+    # file for one of DOS or a mainframe.
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = charset or chardet.detect(data, max_bytes=len(data), encoding_era=era)["encoding"]
     if not encoding:
         raise Unreadable(UNSUPPORTED)
     try:

@@ -36,6 +36,11 @@ def test_text_is_kept_as_written(encoding, newline):
     assert convert(TABLE.replace("\n", newline).encode(encoding), ".csv").text == TABLE
 
 
+def test_a_repetitive_windows_export():
+    text = "1,Zoë Müller,Köln,2024-01-02,1234.5\n" * 10_000
+    assert convert(text.encode("cp1252"), ".csv").text == text
+
+
 def test_the_encoding_is_chosen_on_the_whole_file_and_named():
     text = "plain\n" * 50_000 + "Köln"
     reading = convert(text.encode(), ".log")
