@@ -35,9 +35,10 @@ def _given(state: State) -> Iterator[str]:
 def _readings(word: str) -> Iterator[str]:
     """Punctuation after it may be the sentence's or the address's, and the scheme is optional."""
     for url in {word, word.rstrip(PUNCTUATION), word.rstrip(PUNCTUATION + ")]")}:
-        yield from [url] if "://" in url else [url, f"https://{url}", f"http://{url}"]
+        yield from [url] if "://" in url else [url, f"http://{url}"]
 
 
 def _plain(url: str) -> str:
     """Without the fragment, which is never sent, or a last slash."""
-    return url.strip().partition("#")[0].removesuffix("/")
+    url = url.strip() if "://" in url else f"https://{url.strip()}"
+    return url.partition("#")[0].removesuffix("/")

@@ -141,6 +141,7 @@ class Attachment:
     length: int  # Of the whole text.
     image_type: str = ""
     id: int = 0
+    note: str = ""  # How it was read, such as which pages had no text.
     rest: str = ""  # What follows `text`, if it has no row to be read from.
 
 

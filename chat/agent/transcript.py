@@ -44,7 +44,8 @@ def _question(turn: Turn) -> Message:
     blocks = []
     for file in turn.attachments:
         inside = "(an image)" if file.image_type else _part(file.text, file.length, file.name)
-        blocks.append(f"<attachment name={to_json(file.name)}>\n{inside}\n</attachment>\n\n")
+        note = f" note={to_json(file.note)}" if file.note else ""
+        blocks.append(f"<attachment name={to_json(file.name)}{note}>\n{inside}\n</attachment>\n\n")
     images = [file for file in turn.attachments if file.image_type]
     return Message("user", "".join(blocks) + turn.question, turn, images)
 

@@ -33,7 +33,9 @@ def load(rows: Sequence[Turn]) -> list[state.Turn]:
         for row in rows
     }
     for file in Attachment.beginnings(list(turns)):
-        shown = state.Attachment(file.name, file.beginning, file.length, file.image_type, file.pk)
+        shown = state.Attachment(
+            file.name, file.beginning, file.length, file.image_type, file.pk, file.note
+        )
         turns[file.turn_id].attachments.append(shown)
     begun = [row.pk for row in rows if row.model]
     steps = {}

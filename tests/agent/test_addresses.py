@@ -23,6 +23,7 @@ from tools_app import tool
         ("Read https://a.test/x", "http://a.test/x", False),
         ("Read a.test", "https://secret.a.test", False),
         ("Read a.test", "https://secret@a.test", False),
+        ("Read https://a.test", "a.test", True),
         ("Read a.test", None, False),
     ],
 )
