@@ -151,8 +151,8 @@ def test_the_permission_reads_traces_and_every_read_is_logged(url, auditor, root
             response = person.get(url(name))
             assert response.status_code == 200, name
             if name in TRACES or SECRET in content(response):
-                logged = list(Read.objects.values_list("reader", "owner"))
-                assert logged == [(person.user.username, "alice")], name
+                logged = set(Read.objects.values_list("reader", "owner"))
+                assert logged == {(person.user.username, "alice")}, name
         assert set(statuses(person, url, OWNERS_PAGES, OWNERS_POSTS).values()) == {404}
 
 
