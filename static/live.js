@@ -2,6 +2,7 @@
 (() => {
   const RECEIPT_EVERY = 32;
   const SIGNED_OUT = 4401;
+  const DELETED = 4404;
   const [log, scroller, progress, offline] = ["log", "scroller", "progress", "offline"].map((id) =>
     document.getElementById(id),
   );
@@ -111,6 +112,7 @@
     };
     socket.onclose = ({ code }) => {
       if (code === SIGNED_OUT) return location.reload();
+      if (code === DELETED) return location.replace("/");
       offline.hidden = failures < 2;
       // Never long, so that an answer goes on soon after the server is back.
       const pause = Math.min(1000, 100 * 2 ** failures) * (0.5 + Math.random());

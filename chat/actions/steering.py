@@ -25,8 +25,8 @@ MAX_REASON = 2_000
 @transaction.atomic
 def stop(turn_id: int) -> None:
     held = ExpressionWrapper(Q(status=TurnStatus.RUNNING, lease_until__gt=Now()), BooleanField())
-    row = Turn.objects.select_for_update().annotate(held=held).get(pk=turn_id)
-    if not row.live:
+    row = Turn.objects.select_for_update().annotate(held=held).filter(pk=turn_id).first()
+    if not row or not row.live:
         return
     if row.held:  # Its worker has the partial text, and so must be the one to end it.
         Turn.objects.filter(pk=row.pk).update(stop_requested=True, version=F("version") + 1)

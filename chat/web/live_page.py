@@ -18,6 +18,10 @@ LATER_TURNS = """WHERE conversation_id = (
 ) AND id >= %s ORDER BY id"""
 
 
+class Deleted(Exception):
+    """The turns that the page shows are gone."""
+
+
 class LivePage:
     def __init__(self, owner_id: int, key: UUID, turn_id: int, ended: bool) -> None:
         """`turn_id` is the last turn in the page, and `ended` whether it showed that as ended."""
@@ -31,6 +35,8 @@ class LivePage:
 
     def catch_up(self) -> list[Change]:
         rows = sql.select(Turn, "*", LATER_TURNS, [self.key, self.owner_id, self.turn_id])
+        if self.turn_id and not rows:
+            raise Deleted
         if rows and rows[0].pk == self.turn_id and (self.ended or rows[0].version == self.version):
             self.version = rows.pop(0).version
         changes = []

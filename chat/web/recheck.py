@@ -48,8 +48,8 @@ class Recheck:
         for watcher, visitor in watchers.items():
             if visitor not in admitted:
                 await watcher.sign_out()
-            elif head := heads.get(watcher.page.key):
-                watcher.compare(*head)
+            else:
+                watcher.compare(*heads.get(watcher.page.key, (None, None)))
 
 
 def _heads(keys: set[UUID]) -> dict[UUID, tuple[int | None, int | None]]:

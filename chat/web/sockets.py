@@ -17,7 +17,7 @@ from chat import database, events
 from chat.agent.text import to_json
 from chat.events import hub
 from chat.web import socket_access
-from chat.web.live_page import Change, LiveDraft, LivePage
+from chat.web.live_page import Change, Deleted, LiveDraft, LivePage
 from chat.web.recheck import recheck
 
 DRAW_DELAY = 0.05  # Changes that come closer together than this are drawn together.
@@ -28,6 +28,7 @@ RECEIPT_EVERY = 32
 WINDOW = 128
 FRAME_CHARACTERS = 64_000  # Daphne refuses to send more than 1 MiB at once.
 SIGNED_OUT = 4401
+DELETED = 4404
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ class ChatSocket(AsyncWebsocketConsumer):
 
     def compare(self, turn_id: int | None, version: int | None) -> None:
         """Called every few seconds with what the database has, since any event may be lost."""
-        if turn_id and (turn_id, version) != (self.page.turn_id, self.page.version):
+        if (turn_id or 0, version) != (self.page.turn_id, self.page.version):
             self._draw_now()
         elif self.page.turn_id and not self.page.ended and self._lacks_text():
             self._ask_for_draft()
@@ -104,6 +105,8 @@ class ChatSocket(AsyncWebsocketConsumer):
                     self._work.clear()
                     if self._unreceipted < WINDOW:
                         await self._push()
+        except Deleted:
+            await self.close(DELETED)
         except Exception as error:
             logger.warning(
                 "A page's socket failed: %r", error, exc_info=not isinstance(error, Error)

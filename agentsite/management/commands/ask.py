@@ -14,6 +14,7 @@ from chat.agent.status import TurnStatus
 from chat.inspector.digest import digest_pending
 from chat.inspector.export import otel
 from chat.inspector.outcome import outcome
+from chat.models import Turn
 from chat.runtime.runner import default_limits
 from chat.runtime.solo import run_alone
 from chat.runtime.terminal import Terminal
@@ -53,6 +54,8 @@ class Command(BaseCommand):
             turn = run_alone(send, limits, terminal)
         except actions.Refused as error:
             raise CommandError(str(error)) from error
+        except Turn.DoesNotExist:
+            raise CommandError("The conversation was deleted.") from None
         if options["json"]:
             self.stdout.write(json.dumps(outcome(turn)))
         else:

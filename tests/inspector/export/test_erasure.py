@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -256,3 +257,29 @@ def test_the_chat_asks_before_it_deletes(site, browse, alice):
     expect(page).to_have_url(f"{site.url}/")
     expect(page.locator("#conversations a")).to_have_count(0)
     assert not Turn.objects.exists()
+
+
+@pytest.mark.parametrize("by", ["the server", "another process"])
+def test_an_open_tab_leaves_a_deleted_conversation(by, site, browse, alice):
+    tab = browse(alice, site.url)
+    say(tab, "Forget me")
+    expect_status(tab, "completed")
+
+    if by == "the server":
+        other = browse(alice, tab.url)
+        other.get_by_role("link", name="Delete this chat").click()
+        other.get_by_role("button", name="Delete").click()
+    else:
+        erasure.delete_conversations(Conversation.objects.all())
+
+    expect(tab).to_have_url(f"{site.url}/")
+
+
+def test_ask_says_that_its_conversation_was_deleted(site_env, model):
+    model.script(says("Thinking", gate := Gate()))
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(manage, "ask", "Hi", env=site_env)
+        assert gate.reached.wait(30)
+        erasure.delete_conversations(Conversation.objects.all())
+
+    assert asking.result().stderr.strip() == "CommandError: The conversation was deleted."
