@@ -25,7 +25,7 @@ MAX_OF_A_KIND = 3
 
 
 def find(rows: Sequence[Turn]) -> list[Finding]:
-    """Unsaved findings, from six queries however many turns there are."""
+    """Unsaved findings, from a fixed number of queries."""
     return [finding for evidence in gather(rows) for finding in examine(evidence)]
 
 

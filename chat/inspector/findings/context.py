@@ -27,7 +27,7 @@ def large_result(evidence: Evidence) -> Sentences:
         if spent * 2 <= total:
             continue
         call = {call.id: call for call in evidence.turn.calls}.get(piece.call_id or 0)
-        cut = call and call.result[: call.result_cap] != call.result
+        cut = call and call.is_cut
         if not cut and piece.size * len(sends) < LARGE_RESENT_BYTES:
             continue
         origin = f"at step {evidence.step_number[call]}" if call else "from an earlier turn"

@@ -10,6 +10,8 @@ from chat.agent import state
 from chat.inspector import charts
 from chat.models import Conversation, Turn, records
 
+CALLS_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Node:
@@ -24,6 +26,13 @@ class Entry:
     node: Node
     row: Turn
     turn: state.Turn
+
+    @property
+    def calls(self) -> list[tuple[str, state.Call]]:
+        """The first few, each with what the model said before it. The trace has the rest."""
+        steps = self.turn.steps
+        said = [(s.text if c is s.calls[0] else "", c) for s in steps for c in s.calls]
+        return said[:CALLS_SHOWN]
 
 
 def tree(conversation: Conversation) -> list[Node]:

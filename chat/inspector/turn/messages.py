@@ -104,7 +104,9 @@ def _marks(shape: Shape) -> dict[int, str]:
 
 def _unsent(number: int, message: Message) -> Line:
     source = message.source
-    calls = source.calls if isinstance(source, Step) else []
-    text = reading.with_calls(message.text, [(call.name, call.arguments) for call in calls])
-    tool = source.name if isinstance(source, Call) else ""
+    if isinstance(source, Call):
+        tool, text = source.name, source.result[: source.result_cap]
+    else:
+        calls = source.calls if isinstance(source, Step) else []
+        tool, text = "", reading.with_calls(message.text, [(c.name, c.arguments) for c in calls])
     return Line(number, message.role, tool, text, size(len(text.encode())))

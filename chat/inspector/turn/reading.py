@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from chat.agent.text import Json
+from chat.agent.text import Json, to_json
 
 SHOWN_AS_TEXT = ("role", "content", "tool_calls")
 
@@ -33,4 +33,12 @@ def with_calls(text: str, calls: list[tuple[str, str]]) -> str:
 
 
 def _text(content: Any) -> str:
-    return json.dumps(content, ensure_ascii=False) if isinstance(content, list) else content or ""
+    if not isinstance(content, list):
+        return content or ""
+    return "\n".join(map(_part, content))
+
+
+def _part(part: Json) -> str:
+    if part["type"] == "image_url":  # The exact request has its bytes.
+        return "[an image]"
+    return str(part["text"]) if part["type"] == "text" else to_json(part)

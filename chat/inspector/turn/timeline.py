@@ -110,7 +110,7 @@ class Timeline:
             row.notes.append(call.recorded)
         if first := self._first.get(call):
             row.notes.append(f"same as step {self._evidence.step_number[first]}")
-        if call.result[: call.result_cap] != call.result:
+        if call.is_cut:
             row.notes.append("cut")
         row.amount = size(len(call.result.encode())) if call.ended_at else ""
         if call.started_at:

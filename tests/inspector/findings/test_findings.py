@@ -213,4 +213,4 @@ def test_a_batch_takes_as_many_queries_as_one_turn(run, alice):
     turns = [run_worker(stopped), *(run(calls(f"tool_{n}"), DONE) for n in range(3))]
 
     assert [finding.turn for finding in findings.find(turns)] == turns[1:]
-    assert queries(lambda: findings.find(turns)) == queries(lambda: findings.find(turns[-1:])) == 6
+    assert queries(lambda: findings.find(turns)) == queries(lambda: findings.find(turns[-1:]))

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chat.inspector.findings.evidence import gather
-from chat.inspector.turn import conversation, views
+from chat.inspector.turn import conversation, reading, views
 from chat.inspector.turn.clock import Clock
 from chat.inspector.turn.growth import Growth
 from chat.models import Conversation, Price, Read, Recovery, ToolCall
@@ -82,6 +83,13 @@ def test_a_step_shows_what_was_sent_and_what_came_back(run, alice):
     ):
         assert expected in text
     assert html.escape(varied(2048, 1)) in detail(alice, turn, 1, "messages/4/")
+
+
+def test_an_image_does_not_crowd_out_the_words_sent_with_it():
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    piece = json.dumps({"role": "user", "content": [image, {"type": "text", "text": "Who?"}]})
+
+    assert reading.message(piece) == ("[an image]\nWho?", {})
 
 
 def test_guesses_and_unknown_costs_are_called_so(run, alice):
@@ -211,6 +219,14 @@ def test_a_conversation_shows_every_branch(run, alice, monkeypatch):
     assert re.search(story, words(alice.text(url)))
     monkeypatch.setattr(views, "TURNS_PER_PAGE", 3)
     assert re.findall(r"\w+ answer", alice.text(f"{url}?page=2")) == ["Right answer"]
+
+
+def test_a_conversation_leaves_a_long_run_of_calls_to_the_trace(run, alice):
+    turn = run(reads_at_once(range(25)), DONE)
+
+    page = alice.text(reverse("conversation_trace", args=[turn.conversation.key]))
+
+    assert page.count("#call-") == 20 and "All 25 calls" in page
 
 
 def at(seconds):
