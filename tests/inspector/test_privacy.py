@@ -15,7 +15,7 @@ from django.urls import URLResolver, get_resolver, reverse
 from PIL import Image
 
 from chat import actions
-from chat.models import Attachment, Conversation, Read
+from chat.models import Attachment, CaseRun, Conversation, KeptCase, Read
 from tests.support.model import calls
 from tests.support.people import Person, run_worker
 from tools_app import tool
@@ -24,11 +24,13 @@ SECRET = "zanzibar"
 # What each address is. A new one fails the first test until it is named here.
 PUBLIC = {"login", "first_admin", "healthz"}
 PERSONAL = {"chat", "older_conversations", "logout"}
-LISTS = {"traces", "traces_csv", "usage"}
+LISTS = {"traces", "traces_csv", "usage", "cases"}
 TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
 TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}
 TRACES |= {"fork", "compare", "compare_with", "compare_changes"}
+TRACES |= {"save_case", "kept_case"}
 OWNERS_PAGES = {"conversation", "earlier_turns", "tool_menu", "attachment", "attachment_image"}
+OWNERS_PAGES |= {"case_run"}
 OWNERS_POSTS = ["send", "continue", "approve", "deny", "stop", "switch_tool", "delete_conversation"]
 
 
@@ -80,7 +82,9 @@ def url(turn):
     values |= {"call_id": call.pk, "format": "json", "token": "x", "name": "pay"}
     values |= {"attachment_id": Attachment.objects.get().pk}
     values |= {"version": 0, "first": 1, "last": 2, "number": 1}
-    values |= {"left_id": turn.parent_id, "right_id": turn.pk}
+    values |= {"left_id": turn.pk, "right_id": turn.pk}
+    values |= {"case_id": KeptCase.objects.create(source=turn, name=SECRET, text=SECRET).pk}
+    values |= {"run_id": CaseRun.objects.create(owner=turn.owner).pk}
     return lambda name: re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(values[m[1]]), routes()[name])
 
 

@@ -50,8 +50,8 @@ class Pair:
     lines: list[Line]
 
     @property
-    def differs(self) -> bool:
-        return any(line.differs for line in self.lines)
+    def differences(self) -> list[Line]:
+        return [line for line in self.lines if line.differs]
 
 
 class Side:
@@ -117,8 +117,7 @@ class Comparison:
         self.question = self._line("Question", Cell(left.question), Cell(right.question))
         self.answer = self._line("Answer", a.answer(), b.answer(), ANSWER_STRETCH)
         self.pairs = [self._pair(index) for index in range(max(len(a.steps), len(b.steps)))]
-        differing = ((p, line) for p in self.pairs for line in p.lines if line.differs)
-        self.first_pair, self.first_line = next(differing, (None, None))
+        self.first_pair = next((pair for pair in self.pairs if pair.differences), None)
 
     def _pair(self, index: int) -> Pair:
         a, b = self.sides

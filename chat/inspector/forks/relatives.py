@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from chat.agent.status import CallStatus
@@ -21,8 +21,8 @@ class Steering:
 
 def own_forks(request: HttpRequest, row: Turn) -> QuerySet[Turn]:
     """The latest. Another person's would tell the owner who has been reading."""
-    forks = Turn.objects.filter(conversation__source=row, owner=request.user, kind=Kind.FORK)
-    return forks.only("status").order_by("-pk")[:MOST_FORKS]
+    forks = Turn.objects.filter(conversation__source=row, kind=Kind.FORK)
+    return forks.filter(Q(owner=request.user)).only("status").order_by("-pk")[:MOST_FORKS]
 
 
 def steering(request: HttpRequest, *rows: Turn) -> list[Steering]:

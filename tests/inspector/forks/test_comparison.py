@@ -35,7 +35,9 @@ def test_marks_lose_nothing_and_what_is_unmarked_is_the_same(a, b):
 def test_changes_deep_in_huge_texts_are_shown_as_whole_words():
     filler = "word " * 400_000
 
-    left, right = Differ().mark(f"{filler}15 or else 150{filler}", f"{filler}30 or else 100{filler}", 100)
+    left, right = Differ().mark(
+        f"{filler}15 or else 150{filler}", f"{filler}30 or else 100{filler}", 100
+    )
 
     assert (joined(left, "changed"), joined(right, "changed")) == ("15 150word", "30 100word")
     assert len(joined(left, "same", "gap")) < 300

@@ -136,6 +136,7 @@ def test_a_reader_forks_with_their_own_tools_and_is_logged(alice, bob, rome):
     assert link in bob.text(rome.get_absolute_url())
     assert link not in alice.text(rome.get_absolute_url())
     assert alice.get(f"/traces/{rome.pk}{link}").status_code == 404
+    assert alice.get(f"/traces/{made.pk}/compare/{rome.pk}/").status_code == 404
     assert (
         alice.get(f"/traces/{rome.pk}{link}since/{rome.version + made.version}/").status_code == 404
     )
