@@ -1,4 +1,5 @@
 from chat.models.attachments import Attachment
+from chat.models.cases import CaseRun, KeptCase, Trial
 from chat.models.conversations import Conversation
 from chat.models.experiments import Setup
 from chat.models.findings import Finding
@@ -11,8 +12,10 @@ from chat.models.turns import Recovery, Step, ToolCall, Turn
 
 __all__ = [
     "Attachment",
+    "CaseRun",
     "Conversation",
     "Finding",
+    "KeptCase",
     "Piece",
     "Price",
     "Process",
@@ -22,5 +25,6 @@ __all__ = [
     "Step",
     "Tally",
     "ToolCall",
+    "Trial",
     "Turn",
 ]

@@ -58,11 +58,11 @@ def record(row: Turn, steps: int | None = 0) -> Experiment:
         earlier=earlier,
         replies=turn.attempts[:steps],
         ending=(turn.status, turn.error) if steps is None else None,
-        results=[call for call in turn.calls if _has_outcome(call)],
+        results=[call for call in turn.calls if has_outcome(call)],
     )
 
 
-def _has_outcome(call: state.Call) -> bool:
+def has_outcome(call: state.Call) -> bool:
     """As opposed to a call that the loop rejected or skipped, which must be judged anew."""
     ran = call.started_at is not None and call.ended_at is not None
     return ran or bool(call.recorded) or call.status == CallStatus.DENIED

@@ -1,0 +1,65 @@
+"""Which kept cases to run, and the change to try on them."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.db.models import QuerySet
+
+from chat.actions.sending import MAX_MESSAGE
+from chat.agent.text import Json
+from chat.inspector.cases.runs import MAX_TRIALS
+from chat.models import KeptCase
+from tools_app import policy
+
+
+def _text(label: str, current: str, rows: int) -> forms.CharField:
+    box = forms.Textarea({"rows": rows})
+    return forms.CharField(
+        label=label, initial=current, required=False, max_length=MAX_MESSAGE, widget=box
+    )
+
+
+def _lines(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()
+
+
+class RunForm(forms.Form):
+    cases = forms.ModelMultipleChoiceField(
+        KeptCase.objects.none(), error_messages={"required": "Choose at least one case."}
+    )
+    repeat = forms.IntegerField(label="Times each", initial=1, min_value=1, max_value=20)
+    model = forms.CharField(
+        required=False, max_length=200, widget=forms.TextInput({"placeholder": "The site's"})
+    )
+
+    def __init__(self, data: Any, cases: QuerySet[KeptCase], user_id: int | None) -> None:
+        super().__init__(data, label_suffix="")
+        self.fields["cases"].queryset = cases  # type: ignore[attr-defined]
+        self.fields["system_prompt"] = _text("System prompt", settings.AGENTSITE_SYSTEM_PROMPT, 6)
+        self._tools = {f"tool-{name}": offer for name, offer in policy.offered(user_id).items()}
+        for field, offer in self._tools.items():
+            self.fields[field] = _text(offer.tool.name, offer.description, 3)
+
+    def descriptions(self) -> list[forms.BoundField]:
+        return [self[field] for field in self._tools]
+
+    def clean(self) -> None:
+        count = len(self.cleaned_data.get("cases", ())) * self.cleaned_data.get("repeat", 0)
+        if count > MAX_TRIALS:
+            self.add_error(None, f"That makes {count:,} turns. The limit is {MAX_TRIALS:,}.")
+
+    def draft(self) -> Json:
+        """Only what differs from today's settings."""
+        changed = {
+            field: text
+            for field in ["model", "system_prompt", *self._tools]
+            if field in self.data
+            and (text := _lines(self.cleaned_data[field])) != _lines(self[field].initial or "")
+        }
+        descriptions = {
+            offer.tool.name: changed.pop(field)
+            for field, offer in self._tools.items()
+            if field in changed
+        }
+        return changed | {"descriptions": descriptions} if descriptions else changed
