@@ -9,7 +9,7 @@ from chat.models import Turn, records, requests
 
 def outcome(row: Turn) -> Json:
     [turn] = records.load([row])
-    rows = row.attempts.only("request_hash").in_bulk([step.id for step in turn.steps])
+    rows = row.attempts.only("turn_id", "request_hash").in_bulk([step.id for step in turn.steps])
     sent = requests.rebuild(row.conversation_id, [rows[step.id] for step in turn.steps])
     return {
         "id": turn.id,

@@ -33,7 +33,7 @@ class Providers:
     async def connect(self, report: Callable[[Progress], None], model: str = "") -> Provider:
         """`model` is another name to ask the same server for. It never starts a local one."""
         if (choice := local_choice()) is None:
-            return await self._remote(model or settings.AGENTSITE_MODEL)
+            return await self._remote(model)
         try:
             endpoint = await _local_model(choice).ready(
                 lambda progress: report(Progress(progress.text, progress.fraction))
@@ -61,13 +61,15 @@ class Providers:
         while self._open:
             await self._open.popitem()[1].close()
 
-    async def _remote(self, model: str) -> Provider:
-        url = settings.OPENAI_BASE_URL or OPENAI_URL
+    async def _remote(self, other_model: str) -> Provider:
+        url, model = settings.OPENAI_BASE_URL or OPENAI_URL, settings.AGENTSITE_MODEL
         if not model and urlsplit(url).hostname == urlsplit(OPENAI_URL).hostname:
             model = OPENAI_MODEL
         provider = await self._get(
             url, settings.OPENAI_API_KEY, model, settings.AGENTSITE_STALL_SECONDS
         )
+        if other_model not in ("", provider.model):
+            return provider.for_model(other_model)
         if not provider.model:
             provider.model = await provider.first_listed_model()
         return provider

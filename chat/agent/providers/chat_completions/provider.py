@@ -1,6 +1,7 @@
 """Send a request through the openai SDK and follow its stream."""
 
 import asyncio
+import copy
 import json
 from base64 import b64encode
 from collections.abc import Iterator
@@ -54,6 +55,12 @@ class ChatCompletions:
     @property
     def maker(self) -> str:
         return f"{self._address} {self.model}"
+
+    def for_model(self, model: str) -> "ChatCompletions":
+        """Another model at this server, over the same connections."""
+        other = copy.copy(self)
+        other.model, other._adaptations = model, frozenset()
+        return other
 
     async def first_listed_model(self) -> str:
         with self._explained():
