@@ -4,6 +4,7 @@ Positions are percentages and there is no viewBox, so a chart fills any width an
 its size.
 """
 
+import html
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -47,9 +48,10 @@ def stacked_bars(
             if value:
                 height = value / ticks[-1] * 100
                 top -= height
-                marks.append((each.colour, *(f"{n:.2f}%" for n in (x, top, bar, height))))
-    rects = format_html_join("", '<rect class="{}" x="{}" y="{}" width="{}" height="{}"/>', marks)
-    return _figure(title, labels, series, links, show, ticks, rects)
+                # There can be thousands, and numbers need no escaping.
+                box = f'x="{x:.2f}%" y="{top:.2f}%" width="{bar:.2f}%" height="{height:.2f}%"'
+                marks.append(f'<rect class="{html.escape(each.colour)}" {box}/>')
+    return _figure(title, labels, series, links, show, ticks, mark_safe("".join(marks)))
 
 
 def lines(

@@ -100,6 +100,7 @@ def list_queries():
         "denied_tool": ["send_email", "calculator"],
         "finding": ["any", "none", "guard", "near_window"],
         "price": ["unknown"],
+        "kind": ["chat", "fork"],
         "min_steps": [2, 30], "max_steps": [2, 0],
         "min_calls": [1, 30], "max_calls": [1],
         "min_tokens": [1000, 300_000], "max_tokens": [5000, 10],

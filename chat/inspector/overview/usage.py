@@ -63,7 +63,7 @@ class Figures:
 
     @cached_property
     def _ranked(self) -> tuple[list[int], list[int]]:
-        times = tallies.total((json.loads(cell.times) for cell in self.cells), {})
+        times = tallies.total(_parse(cell.times for cell in self.cells), {})
         order = sorted(times, key=int)
         return list(map(int, order)), list(itertools.accumulate(times[ms] for ms in order))
 
@@ -84,7 +84,8 @@ class Usage:
         first = span.first(now)
         stored = Tally.objects.filter(scope__in=scopes, grain=self.grain.name, period__gte=first)
         rows = stored.values_list("period", "dimension", "name", "sums", "times")
-        cells = [Cell(*row[:3], json.loads(row[3]), row[4]) for row in rows]
+        sums = _parse(row[3] for row in rows)
+        cells = [Cell(*row[:3], each, row[4]) for row, each in zip(rows, sums, strict=True)]
         cells += (cell for cell in _live_cells(scopes, self.grain) if cell.period >= first)
         self.model, self.user, self.tool = (
             Figures(cell for cell in cells if cell.dimension == dimension)
@@ -94,6 +95,11 @@ class Usage:
         self.periods = [first or min(used)]
         while self.periods[-1] < max(used):
             self.periods.append(self.grain.next(self.periods[-1]))
+
+
+def _parse(texts: Iterable[str]) -> list[tallies.Counts]:
+    """One call for thousands of small objects is quicker than a call for each."""
+    return list(json.loads(f"[{','.join(texts)}]"))
 
 
 def _live_cells(scopes: set[str], grain: Grain) -> Iterator[Cell]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils import dateformat
+from django.utils.http import urlencode
 from django.utils.safestring import SafeString
 
 from chat.inspector import charts
@@ -158,9 +159,14 @@ class UsagePage:
         grain = self.usage.grain
         return [dateformat.format(grain.start(p), grain.label) for p in self.usage.periods]
 
-    def _links(self, filters: Filter) -> list[str]:
-        filters = self._kind | filters
+    @cached_property
+    def _columns(self) -> list[str]:
         return [
-            list_url(since=self._time(p), until=self._time(self.usage.grain.next(p)), **filters)
+            list_url(since=self._time(p), until=self._time(self.usage.grain.next(p)))
             for p in self.usage.periods
         ]
+
+    def _links(self, filters: Filter) -> list[str]:
+        filters = self._kind | filters
+        more = f"&{urlencode(filters)}" if filters else ""
+        return [address + more for address in self._columns]
