@@ -59,7 +59,11 @@ def _result(call: state.Call) -> Result:
 def _file(file: state.Attachment) -> File:
     cut_at = len(file.text) if file.rest else None
     return File(
-        name=file.name, image_type=file.image_type, cut_at=cut_at, text=file.text + file.rest
+        name=file.name,
+        note=file.note,
+        image_type=file.image_type,
+        cut_at=cut_at,
+        text=file.text + file.rest,
     )
 
 
@@ -120,7 +124,9 @@ def _call(result: Result, numbers: Iterator[int]) -> state.Call:
 def _attachment(file: File) -> state.Attachment:
     sent = file.text[: file.cut_at]
     rest = file.text[len(sent) :]
-    return state.Attachment(file.name, sent, len(file.text), file.image_type, rest=rest)
+    return state.Attachment(
+        file.name, sent, len(file.text), file.image_type, rest=rest, note=file.note
+    )
 
 
 def _turn(exchange: Exchange, numbers: Iterator[int]) -> state.Turn:

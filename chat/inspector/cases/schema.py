@@ -105,6 +105,7 @@ class Result(Fields):
 
 class File(Fields):
     name: str
+    note: str = ""
     image_type: str = ""
     cut_at: Count | None = None
     text: str

@@ -1,0 +1,120 @@
+import html
+import re
+
+import pytest
+from django.contrib.auth.models import Permission
+from django.test import Client
+
+from chat import erasure
+from chat.actions import sending
+from chat.inspector.cases import runs
+from chat.models import Conversation, KeptCase, Read, Trial, Turn
+from tests.support.people import run_worker
+
+CASES = "/traces/cases/"
+
+
+def prefilled(person, turn):
+    page = person.text(f"/traces/{turn.pk}/case/")
+    return html.unescape(re.search(r"<textarea.*?>\n(.*)</textarea>", page, re.S)[1])
+
+
+def keep(person, turn):
+    person.post(f"/traces/{turn.pk}/case/", {"text": prefilled(person, turn), "action": "keep"})
+    return KeptCase.objects.get(source=turn)
+
+
+def grant(person, *codenames):
+    person.user.user_permissions.set(Permission.objects.filter(codename__in=codenames))
+
+
+def begin(person, case, **fields):
+    return person.post(CASES, {"cases": case.pk, "repeat": 1} | fields).headers["Location"]
+
+
+def test_an_edited_case_is_checked_downloaded_and_kept_as_typed(product, alice):
+    url = f"/traces/{product.pk}/case/"
+    text = prefilled(alice, product).replace("'7006652'", "86 # </textarea>")
+    typed = {"text": text.replace("\n", "\r\n")}
+
+    assert ">passes<" in alice.text(url)
+    assert "The answer lacks “86”" in alice.post(url, typed | {"action": "check"}).text
+    assert alice.post(url, typed | {"action": "download"}).text == text
+    for _ in range(2):
+        alice.post(url, typed | {"action": "keep"})
+    assert KeptCase.objects.get().text == text
+    assert alice.text(KeptCase.objects.get().get_absolute_url()).count("</textarea>") == 1
+
+
+def test_a_malformed_case_is_given_back_and_not_kept(product, alice):
+    response = alice.post(f"/traces/{product.pk}/case/", {"text": "mine: 1", "action": "keep"})
+
+    assert response.status_code == 400 and not KeptCase.objects.exists()
+    assert "mine: 1</textarea>" in response.text and "There is no field" in response.text
+
+
+def test_a_reader_is_logged_and_cannot_change_anothers_case(product, alice, bob):
+    case = keep(alice, product)
+    url = case.get_absolute_url()
+    grant(bob, "read_all_traces")
+
+    assert bob.post(url, {"action": "delete"}).status_code == 403
+    bob.post(url, {"action": "keep", "text": f"{case.text}# Bob"})
+    assert [each.text for each in KeptCase.objects.order_by("pk")] == [
+        case.text,
+        f"{case.text}# Bob",
+    ]
+    assert list(Read.objects.values_list("what", "owner")) == [("case", "alice")]
+
+    grant(bob)
+    assert "1234" not in bob.text(CASES)
+    alice.post(url, {"action": "keep", "text": f"{case.text}# New"})
+    assert KeptCase.objects.get(author=alice.user).text.endswith("# New")
+    alice.post(url, {"action": "delete"})
+    assert KeptCase.objects.get().author == bob.user
+
+
+def test_running_takes_the_permission_and_the_right_to_read(product, alice, bob):
+    form = {"cases": (case := keep(alice, product)).pk, "repeat": 1}
+    grant(bob, "run_cases")
+    assert (alice.post(CASES, form).status_code, bob.post(CASES, form).status_code) == (403, 400)
+
+    grant(bob, "run_cases", "read_all_traces")
+    url = begin(bob, case)
+    grant(bob, "read_all_traces")
+    assert bob.post(url).status_code == 403
+    grant(bob, "run_cases")
+    assert "1234" not in bob.post(url).text and not Turn.objects.filter(kind="eval").exists()
+
+
+def test_a_draft_reaches_the_model_and_all_goes_with_the_source(product, runner, model):
+    draft = {"model": "new", "system_prompt": "Be\r\nbrief.", "tool-calculate": "Sums."}
+    runner.post(url := begin(runner, keep(runner, product), **draft))
+    run_worker()
+    page, request = runner.post(url).text, model.requests[-1]
+
+    assert (request["model"], request["messages"][0]["content"]) == ("new", "Be\nbrief.")
+    assert [each["function"]["description"] for each in request["tools"]].count("Sums.") == 1
+    assert "1 of 1 passed" in page and "hx-post" not in page
+    assert f"/traces/{product.pk}/compare/{Trial.objects.get().turn_id}/" in page
+    assert ">1 of 1<" in runner.text(CASES)
+
+    erasure.delete_conversations(Conversation.objects.filter(kind=""))
+    assert not any(rows.objects.exists() for rows in (KeptCase, Trial, Turn))
+
+
+@pytest.mark.parametrize(("module", "limit"), [(runs, "AT_ONCE"), (sending, "MAX_LIVE_TURNS")])
+def test_a_run_waits_for_room_and_can_be_stopped(product, runner, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 2)
+    monkeypatch.setattr(runs, "SECONDS", 60)
+    url = begin(runner, keep(runner, product), repeat=6)
+    evals = Turn.objects.filter(kind="eval").order_by("pk").values_list("status", flat=True)
+
+    assert [runner.post(url).status_code for _ in range(2)] == [200, 200]
+    assert list(evals.all()) == ["queued"] * 2
+    run_worker()
+    runner.post(url)
+    Client.post(runner, url, {"action": "stop"})
+
+    assert "2 of 2 passed" in runner.post(url).text
+    assert list(evals.all()) == ["completed"] * 2 + ["stopped"] * 2
