@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from chat import actions
 from chat.agent import state
@@ -85,7 +86,7 @@ def start(
     draft: Json,
     owner_id: int | None,
     source: Turn | None,
-    **columns: object,
+    **columns: Any,
 ) -> Turn:
     """`draft` has fields of Experiment. The source plays no part in how the turn goes."""
     offered = policy.offered(owner_id or draft.get("tools_of"))

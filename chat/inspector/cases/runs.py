@@ -18,7 +18,7 @@ SECONDS = 1  # After this, what is left waits for the page's next request.
 
 
 @transaction.atomic
-def begin(owner_id: int | None, cases: list[KeptCase], repeat: int, draft: Json) -> CaseRun:
+def begin(owner_id: int, cases: list[KeptCase], repeat: int, draft: Json) -> CaseRun:
     run = CaseRun.objects.create(owner_id=owner_id, draft=draft)
     Trial.objects.bulk_create(Trial(run=run, case=case) for _ in range(repeat) for case in cases)
     return run

@@ -142,12 +142,14 @@ Named = Annotated[Wanted, BeforeValidator(lambda v: {"tool": v} if isinstance(v,
 
 
 class Checks(Fields):
-    status: Many[Ending] = Field([TurnStatus.COMPLETED], min_length=1)
-    called: Many[Named] = Field([], max_length=MAX_CHECKS)
-    not_called: Many[Named] = Field([], max_length=MAX_CHECKS)
-    contains: Many[Filled] = Field([], max_length=MAX_CHECKS)
-    not_contains: Many[Filled] = Field([], max_length=MAX_CHECKS)
-    matches: Many[Annotated[Filled, Field(max_length=1000)]] = Field([], max_length=MAX_CHECKS)
+    status: Many[Ending] = Field(default=[TurnStatus.COMPLETED], min_length=1)
+    called: Many[Named] = Field(default=[], max_length=MAX_CHECKS)
+    not_called: Many[Named] = Field(default=[], max_length=MAX_CHECKS)
+    contains: Many[Filled] = Field(default=[], max_length=MAX_CHECKS)
+    not_contains: Many[Filled] = Field(default=[], max_length=MAX_CHECKS)
+    matches: Many[Annotated[Filled, Field(max_length=1000)]] = Field(
+        default=[], max_length=MAX_CHECKS
+    )
     max_steps: Count | None = None
     max_tokens: Count | None = None
 
@@ -160,7 +162,7 @@ class Checks(Fields):
 
 class Case(Fields):
     version: int
-    name: str = Field("", max_length=200)
+    name: str = Field(default="", max_length=200)
     question: str = Field(max_length=MAX_MESSAGE)
     checks: Checks
     results: Many[Result] = []

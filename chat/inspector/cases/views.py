@@ -1,3 +1,5 @@
+from typing import cast
+
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -8,7 +10,7 @@ from django.utils.text import slugify
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from chat.agent.text import clean
+from chat.agent.text import Json, clean
 from chat.inspector import access
 from chat.inspector.cases import judging, recording, runs, schema
 from chat.inspector.cases.forms import RunForm
@@ -46,7 +48,13 @@ def _edit(request: HttpRequest, row: Turn, kept: KeptCase | None) -> HttpRespons
     else:
         text = kept.text if kept else schema.dump(recording.case_of(row))
     changeable = kept is not None and _may_change(request, kept)
-    context = {"row": row, "kept": kept, "changeable": changeable, "text": text, "tab": "cases"}
+    context: Json = {
+        "row": row,
+        "kept": kept,
+        "changeable": changeable,
+        "text": text,
+        "tab": "cases",
+    }
     try:
         case = schema.parse(text.encode(), "This case")
     except schema.BadCase as error:
@@ -82,7 +90,7 @@ def cases(request: HttpRequest) -> HttpResponse:
         raise PermissionDenied
     if form.is_valid():
         chosen, repeat = list(form.cleaned_data["cases"]), form.cleaned_data["repeat"]
-        return redirect(runs.begin(request.user.pk, chosen, repeat, form.draft()))
+        return redirect(runs.begin(cast(int, request.user.pk), chosen, repeat, form.draft()))
     recent = CaseRun.objects.filter(owner_id=request.user.pk).annotate(
         total=Count("trials"),
         left=Count("trials", filter=Q(trials__failures__isnull=True)),
