@@ -46,8 +46,8 @@ def tree(conversation: Conversation) -> list[Node]:
     nodes: list[Node] = []
     stack, previous = children[None][::-1], None
     while stack:
-        turn_id, parent_id = stack.pop()
-        origin = None if parent_id == previous else numbers[parent_id]
+        turn_id, follows = stack.pop()
+        origin = None if follows == previous else numbers[follows]
         nodes.append(Node(turn_id, numbers[turn_id], origin, turn_id in in_chat))
         stack += children[turn_id][::-1]
         previous = turn_id
