@@ -59,11 +59,11 @@ class Revision(models.Model):
     def __str__(self) -> str:
         return self.token
 
-    @classmethod
-    def bump(cls, **_: object) -> None:
+    @staticmethod
+    def bump(**_: object) -> None:
         """Call this in the transaction of any change to what `policy.offered` returns."""
-        cls.objects.bulk_create(
-            [cls(pk=1, token=uuid.uuid4().hex)],
+        Revision.objects.bulk_create(
+            [Revision(pk=1, token=uuid.uuid4().hex)],
             update_conflicts=True,
             update_fields=["token"],
             unique_fields=["id"],
