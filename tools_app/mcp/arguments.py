@@ -4,10 +4,11 @@ This runs on the event loop with a stranger's schema, so it fetches nothing and 
 What cannot be checked that way is left to the server.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import count, islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from referencing.exceptions import Unresolvable
 
 MAX_REFERENCES = 2_000  # A few lines of schema can refer to each other a billion times.
 _PROBLEMS_SHOWN = 5
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 Json = dict[str, Any]
 _followed: ContextVar[Iterator[int]] = ContextVar("followed")
@@ -28,21 +30,23 @@ def fault_in(schema: Json) -> str:
     """Why this is no JSON schema. A provider refuses a whole request for one bad schema."""
     try:
         _dialect(schema).check_schema(schema, format_checker=None)
+        json.dumps(schema, allow_nan=False)
     except SchemaError as error:
         return f"{error.json_path}: {error.message}"[:200]
+    except ValueError:
+        return "it holds Infinity or NaN, which JSON does not have"
     except RecursionError:
         return "it is nested too deeply"
     return ""
 
 
 def problems(schema: Json, arguments: Json) -> str:
-    # At a reference back to the root, "$schema" would bring in the library's own keywords again.
-    root = {key: value for key, value in schema.items() if key != "$schema"}
+    root = json.loads(json.dumps(schema), object_hook=_without_dialect)
     validator = _guarded(_dialect(schema))(root, registry=Registry())
     _followed.set(count())
     try:
         errors = list(islice(validator.iter_errors(arguments), _PROBLEMS_SHOWN))
-    except (_Endless, RecursionError, Unresolvable):
+    except Exception:  # A reference can lead anywhere, also to something that is no schema.
         return ""
     return "; ".join(
         f"{'.'.join(map(str, error.path))[:80] or 'arguments'}: {error.message[-300:]}"
@@ -54,6 +58,13 @@ class _Endless(Exception):
     pass
 
 
+def _without_dialect(part: Json) -> Json:
+    """Wherever it stands, "$schema" would bring in the library's own keywords again."""
+    if isinstance(part.get("$schema"), str):
+        del part["$schema"]
+    return part
+
+
 def _dialect(schema: Json) -> Any:
     declared = {"$schema": str(schema.get("$schema"))}
     return validators.validator_for(declared, default=Draft202012Validator)
@@ -63,17 +74,18 @@ def _dialect(schema: Json) -> Any:
 def _guarded(dialect: Any) -> Any:
     own = dialect.VALIDATORS
 
-    def reference(*given: Any) -> Iterator[ValidationError]:
+    def reference(keyword: str, *given: Any) -> Iterator[ValidationError]:
         if next(_followed.get()) > MAX_REFERENCES:
             raise _Endless
         with suppress(Unresolvable):
-            yield from own["$ref"](*given)
+            yield from own[keyword](*given)
 
     def additional(validator: Any, rule: Any, value: Any, schema: Json) -> Iterator[Any]:
         if "patternProperties" not in schema:
             yield from own["additionalProperties"](validator, rule, value, schema)
 
-    keywords = {"$ref": reference, "pattern": _pattern, "additionalProperties": additional}
+    keywords: Json = {"pattern": _pattern, "additionalProperties": additional}
+    keywords |= {name: partial(reference, name) for name in _REFERENCES if name in own}
     unchecked = dict.fromkeys(["patternProperties", "unevaluatedProperties"], lambda *_: ())
     return validators.extend(dialect, keywords | unchecked)
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tools_app.mcp.arguments import problems
+from tools_app.mcp.arguments import fault_in, problems
 
 
 def about(rule, **more):
@@ -34,3 +34,19 @@ def test_no_schema_takes_for_ever():
     assert problems({"$ref": "#"}, {}) == ""
     doubling = {f"{n}": {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(60)}
     assert problems({"$ref": "#/$defs/0", "$defs": doubling | {"60": {}}}, {}) == ""
+
+
+def test_nor_does_one_with_an_inner_dialect_or_dynamic_references():
+    inner = {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": "^(a+)+$"}
+    assert problems(about(inner), {"a": "a" * 99 + "!"}).startswith("a: it must")
+    doubling = {f"{n}": {"allOf": [{"$dynamicRef": f"#/$defs/{n + 1}"}] * 2} for n in range(60)}
+    assert problems({"$ref": "#/$defs/0", "$defs": doubling | {"60": {}}}, {}) == ""
+
+
+@pytest.mark.parametrize("target", [{"type": "int"}, ["a"], {"minimum": "1"}])
+def test_a_reference_to_what_is_no_schema_is_left_to_the_server(target):
+    assert problems(about({"$ref": "#/components/A"}, components={"A": target}), {"a": 1}) == ""
+
+
+def test_a_schema_that_no_request_could_carry_is_faulty():
+    assert "Infinity" in fault_in(about({"maximum": float("inf")}))
