@@ -16,7 +16,7 @@ from tools_app.models import Event, Revision, ToolPolicy
 
 MAX_TOOLS = 1_000
 # Providers refuse a request with too many tools (OpenAI: over 128), which would fail every turn.
-MAX_SWITCHED_ON = 100
+MAX_SWITCHED_ON = 128  # On the whole site.
 MAX_DEFINITION = 50_000
 _NOTES_SHOWN = 10
 
@@ -32,18 +32,24 @@ def record(server: McpServer, listing: Listing) -> None:
     usable, notes = _sift(listing, set(server.tools.values_list("definition", flat=True)))
     with transaction.atomic():
         # This also locks the row, and drops what was heard at an address that has been replaced.
-        if not _note_contact(server, problem="", notes="\n".join(notes)):
+        if not _note_contact(server, problem=""):
             return
         rows = {row.remote_name: row for row in server.tools.all()}
         gone = [row.pk for name, row in rows.items() if name not in usable]
         server.tools.filter(pk__in=gone).delete()
         new = {name: definition for name, definition in usable.items() if name not in rows}
-        _add(server, new, switched_on=len(usable) <= MAX_SWITCHED_ON)
         altered = [r for n, r in rows.items() if n in usable and not same(r.definition, usable[n])]
         for row in altered:
             _alter(row, usable[row.remote_name])
         if gone or new or altered:
-            Revision.bump()
+            Revision.bump()  # Its row is also a lock, so two servers cannot take the same room.
+        if not (fits := len(usable) + _switched_on_beside(server) <= MAX_SWITCHED_ON):
+            notes.append(
+                f"With all of its tools the site would have over {MAX_SWITCHED_ON}, which some "
+                "providers refuse, so new ones start switched off. Switch on those that you need."
+            )
+        _add(server, new, switched_on=fits)
+        _note_contact(server, notes="\n".join(notes))
 
 
 def record_problem(server: McpServer, problem: str) -> None:
@@ -53,8 +59,15 @@ def record_problem(server: McpServer, problem: str) -> None:
 def back_to_ask(names: Collection[str], why: str) -> None:
     """Withdraw what admins allowed, which was for the tool as they knew it."""
     policies = ToolPolicy.objects.filter(name__in=names)
-    loosened = policies.filter(asks=False) | policies.filter(harmless=True)
-    Event.objects.bulk_create(Event(tool=row.name, what=why, new="Ask") for row in loosened)
+    Event.objects.bulk_create(
+        Event(tool=row.name, what=why, old=old, new=new)
+        for row in policies
+        for loosened, old, new in [
+            (row.asks is False, "automatic", "ask"),
+            (row.harmless, "no side effects", "side effects assumed"),
+        ]
+        if loosened
+    )
     policies.update(asks=None, harmless=False)
 
 
@@ -76,6 +89,12 @@ def _note_contact(server: McpServer, **fields: str) -> bool:
     return bool(current.update(checked_at=timezone.now(), **fields))
 
 
+def _switched_on_beside(server: McpServer) -> int:
+    others = McpTool.objects.filter(server__enabled=True).exclude(server=server)
+    names = {*registry.tools, *others.values_list("name", flat=True)}
+    return len(names - set(ToolPolicy.objects.filter(enabled=False).values_list("name", flat=True)))
+
+
 def _sift(listing: Listing, known: set[str]) -> tuple[Listing, list[str]]:
     usable, notes = {}, []
     for name, definition in list(listing.items())[:MAX_TOOLS]:
@@ -87,8 +106,6 @@ def _sift(listing: Listing, known: set[str]) -> tuple[Listing, list[str]]:
         notes[_NOTES_SHOWN:] = [f"So were {len(notes) - _NOTES_SHOWN} more."]
     if len(listing) > MAX_TOOLS:
         notes.append(f"Only its first {MAX_TOOLS:,} tools were taken.")
-    if len(usable) > MAX_SWITCHED_ON:
-        notes.append(f"It has over {MAX_SWITCHED_ON} tools, so new ones start switched off.")
     return usable, notes
 
 

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tools_app import policy
+from tests.tools_app.admin.pages import history, server_lists
+from tools_app import policy, registry
 from tools_app.mcp import catalog, listing, servers
 from tools_app.mcp.config import Config
 from tools_app.mcp.models import McpServer
-from tools_app.models import Event, ToolPolicy
+from tools_app.models import ToolPolicy
 
 
 @pytest.fixture
@@ -52,7 +53,10 @@ def test_changes_add_up_and_withdraw_every_allowance(server):
     offer, lines = policy.offered(None)["get_x"], catalog.change("get_x").lines
     assert (offer.asks, offer.tool.side_effects) == (True, True)
     assert {("removed", "One."), ("added", '      "type": "string"')} <= set(lines)
-    assert Event.objects.get(tool="get_x").what == "Changed by its server"
+    assert history("get_x") == [
+        ("", "Changed by its server", "automatic", "ask"),
+        ("", "Changed by its server", "no side effects", "side effects assumed"),
+    ]
 
 
 def test_vanishing_for_a_moment_is_no_way_around_that(server):
@@ -64,3 +68,13 @@ def test_vanishing_for_a_moment_is_no_way_around_that(server):
     listing.record(server, {"x": defined("Two.")})
 
     assert policy.offered(None)["get_x"].asks
+
+
+def test_several_servers_together_stay_within_what_providers_take(db):
+    room = 128 - len(registry.tools)
+
+    for name, count in [("a", room - 2), ("b", 3), ("c", 2), ("d", 1)]:
+        server_lists(name, **{f"t{number}": "One." for number in range(count)})
+
+    assert {name[0] for name in policy.offered(None).keys() - registry.tools} == {"a", "c"}
+    assert "start switched off" in McpServer.objects.get(name="b").notes
