@@ -1,5 +1,6 @@
 import io
 import json
+import threading
 import uuid
 from base64 import b64decode
 
@@ -8,6 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from PIL import Image
 
+from chat.actions import attaching
 from chat.models import Attachment, Piece, Turn, requests
 from tests.support.model import calls, fails, results, says
 from tests.support.people import run_worker
@@ -118,6 +120,25 @@ def test_two_files_of_one_name_stay_apart(alice, model):
         ("a.txt", "first"),
         ("a (2).txt", "second"),
     ]
+
+
+def test_a_file_is_not_hidden_by_a_long_result_of_its_name(alice, model):
+    attach(alice, "One", **{"result-1": b"mine"})
+
+    assert Attachment.objects.get().name == "result-1 (2)"
+
+
+def test_files_cannot_take_every_thread_that_serves_pages(alice, monkeypatch):
+    monkeypatch.setattr(attaching, "_places", places := threading.BoundedSemaphore(1))
+    monkeypatch.setattr(attaching, "MAX_WAIT", 0)
+
+    with places:
+        refused, plain = post(alice, "Read it", a_txt=b"one"), post(alice, "Hello")
+
+    assert (refused.status_code, plain.status_code) == (400, 204)
+    assert b"Too many files" in refused.content
+    assert b"image: The file is empty" in post(alice, "Read it", image=b"").content
+    assert post(alice, "Read it", a_txt=b"one").status_code == 204
 
 
 def test_a_damaged_file_is_named_and_nothing_is_sent(alice):

@@ -1,5 +1,7 @@
 """Read the files of a message, and store them with its turn."""
 
+import re
+import threading
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import IO, NamedTuple
@@ -12,6 +14,12 @@ from tools_app import reading
 MAX_FILES = 10
 SMALL = 12_000  # Characters. A file up to this goes into the message whole.
 BEGINNING = 4_000
+# Each message holds one of the few threads that serve every page, for as long as it is read.
+AT_ONCE = 4
+MAX_WAIT = 3.0
+
+_places = threading.BoundedSemaphore(AT_ONCE)
+_CUT_RESULT = re.compile(r"result-\d+")  # Tools know long results by such names.
 
 
 class File(NamedTuple):
@@ -23,7 +31,14 @@ def read(files: Sequence[File]) -> list[Attachment]:
     """This can take seconds, so call it outside any transaction."""
     if len(files) > MAX_FILES:
         raise Refused(f"A message can have at most {MAX_FILES} files.")
-    return [_read(file) for file in files]
+    if not files:
+        return []
+    if not _places.acquire(timeout=MAX_WAIT):
+        raise Refused("Too many files are being read just now. Send it again in a moment.")
+    try:
+        return [_read(file) for file in files]
+    finally:
+        _places.release()
 
 
 def store(attachments: list[Attachment], turn: Turn) -> None:
@@ -34,7 +49,7 @@ def store(attachments: list[Attachment], turn: Turn) -> None:
     taken = set(others.values_list("name", flat=True))
     for attachment in attachments:
         path, copies = PureWindowsPath(attachment.name), 1
-        while attachment.name in taken:
+        while attachment.name in taken or _CUT_RESULT.fullmatch(attachment.name):
             copies += 1
             attachment.name = f"{path.stem} ({copies}){path.suffix}"
         taken.add(attachment.name)
@@ -50,7 +65,7 @@ def _read(file: File) -> Attachment:
     try:
         found = reading.read(name, data)
     except reading.Unreadable as error:
-        raise Refused(str(error) if name in str(error) else f"{name}: {error}") from error
+        raise Refused(f"{name}: {error}") from error
     text = clean(found.text)
     return Attachment(
         name=name,
