@@ -44,7 +44,9 @@ def test_a_backup_made_while_serving_restores_on_an_empty_machine(alone, browse,
         fresh.get_by_label("Username").fill("user0")
         fresh.get_by_label("Password").fill(PASSWORD)
         fresh.get_by_label("Password").press("Enter")
-        expect(fresh.locator(".prose")).to_have_text("Resumed.")
+        expect_status(fresh, "stopped")
+        fresh.get_by_role("button", name="Continue").click()
+        expect(fresh.locator(".prose").last).to_have_text("Resumed.")
 
 
 @contextmanager

@@ -48,7 +48,10 @@ def record(server: McpServer, listing: Listing) -> None:
                 f"With all of its tools the site would have over {MAX_SWITCHED_ON}, which some "
                 "providers refuse, so new ones start switched off. Switch on those that you need."
             )
-        _add(server, new, switched_on=fits)
+        siblings = ToolPolicy.objects.filter(name__in=[row.name for row in rows.values()])
+        if restricted := bool(new) and siblings.filter(restricted=True).exists():
+            notes.append("Some of its tools are limited to groups, so new ones start switched off.")
+        _add(server, new, switched_on=fits and not restricted)
         _note_contact(server, notes="\n".join(notes))
 
 

@@ -12,6 +12,9 @@ from django.utils import timezone
 
 from agentsite import data_folder
 
+# The copy will not know what these turns went on to do, so resuming could repeat a side effect.
+STOP_TURNS = "UPDATE chat_turn SET stop_requested = true WHERE status IN ('queued', 'running')"
+
 
 class Command(BaseCommand):
     help = "Copy the database and the secret key, while serving, into a new data folder."
@@ -44,6 +47,7 @@ def _back_up(folder: Path) -> None:
         with closing(sqlite3.connect(data_folder.database_file(partial))) as copy:
             connection.connection.backup(copy)
             copy.execute("DELETE FROM chat_process")  # None of them runs on the copy.
+            copy.execute(STOP_TURNS)
             copy.commit()
         data_folder.write_key(partial, settings.SECRET_KEY)
         if folder.exists():

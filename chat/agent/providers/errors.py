@@ -11,6 +11,7 @@ from chat.agent.text import to_json
 
 MAX_QUOTE = 600
 TOO_LONG = re.compile(r"context.(length|window|size)|maximum context|prompt is too long", re.I)
+TOO_MANY_TOOLS = re.compile(r"'tools': array too long|more than \d+ tools", re.I)
 NO_CREDIT = re.compile(r"insufficient.(quota|balance|credit)|credit balance", re.I)
 BAD_KEY = re.compile(r"invalid.api.key|api.key.not.valid|authentication_error", re.I)
 
@@ -25,6 +26,8 @@ def server_error(status: int, body: object, headers: Mapping[str, str]) -> Provi
         advice = "The model server did not accept the API key. An admin should check the key."
     elif status == 402 or NO_CREDIT.search(whole):
         advice = "The provider's account is out of credit or quota. An admin should check billing."
+    elif TOO_MANY_TOOLS.search(whole):
+        advice = "The model takes fewer tools than are on. Switch some off under Tools, and retry."
     elif status != 429 and (status == 413 or TOO_LONG.search(whole)):
         advice = "The conversation is too long for the model's context. Start a new one."
     elif status == 404 or 300 <= status < 400:

@@ -40,6 +40,16 @@ def test_a_server_cannot_take_a_built_in_tool_s_name(server):
     assert name.startswith("get_weather_")
 
 
+def test_a_server_whose_tools_are_for_a_group_opens_no_new_one_to_everyone(server):
+    listing.record(server, {"x": defined()})
+    ToolPolicy.objects.create(name="get_x", restricted=True)
+
+    listing.record(server, {"renamed": defined()})
+
+    assert list(catalog.tools()) == ["get_renamed"]
+    assert "get_renamed" not in policy.offered(None)
+
+
 def test_changes_add_up_and_withdraw_every_allowance(server):
     listing.record(server, {"x": defined(a={}, b={})})
     ToolPolicy.objects.create(name="get_x", asks=False, harmless=True)
