@@ -5,6 +5,7 @@ and bare `daphne agentsite.asgi:application` behave alike.
 """
 
 import asyncio
+import gc
 import os
 
 import django
@@ -41,6 +42,7 @@ _views = ServeStatic(
 )
 _pages = ViewPool(_views)
 application = ProtocolTypeRouter({"http": _pages, "websocket": socket_application})
+gc.freeze()  # Or each full collection walks all that was imported, and holds up every stream.
 
 
 async def _shut_down() -> None:
