@@ -84,6 +84,15 @@ def test_a_recording_is_no_way_round_a_disabled_tool(paid, model):
     assert outcomes(try_out(paid, tools=["pay", "calculate"])) == [("pay", "error", "")]
 
 
+def test_a_rejection_that_was_played_back_is_no_recorded_result(alice, model):
+    model.script(calls("invented"), says("Sorry."))
+
+    fork = try_out(run_worker(alice.ask("Go")), steps=1)
+
+    assert outcomes(fork) == [("invented", "error", "")]
+    assert experiments.record(fork).results == []
+
+
 def test_changes_reach_the_request(paid, model):
     try_out(
         paid,

@@ -86,6 +86,12 @@ class Call:
     def is_cut(self) -> bool:
         return self.result_cap is not None and len(self.result) > self.result_cap
 
+    @property
+    def has_outcome(self) -> bool:
+        """As opposed to a call that the loop rejected or skipped, which must be judged anew."""
+        ran = self.started_at is not None and self.ended_at is not None
+        return ran or bool(self.recorded) or self.status == CallStatus.DENIED
+
     def play_back(self, original: "Call") -> None:
         self.recorded, self.result_cap = original.recorded or "recorded", original.result_cap
         self.edited_arguments = original.edited_arguments
@@ -127,7 +133,10 @@ class Step:
         self.maker, self.recorded, self.usage = original.maker, True, Usage()
         for call in original.calls:
             self.calls.append(Call(call.provider_id, call.name, call.arguments, call.extras))
-            self.calls[-1].play_back(call)
+            if call.has_outcome:
+                self.calls[-1].play_back(call)
+            else:
+                self.calls[-1].end(call.status, call.result)
         self.end(original.status, original.error)
 
     def end(self, status: StepStatus, error: str = "") -> None:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from chat.agent import state
 from chat.agent.experiment import Experiment
-from chat.agent.status import CallStatus, StepStatus
+from chat.agent.status import StepStatus
 from chat.models import records
 from chat.models.attachments import Attachment
 from chat.models.turns import Turn
@@ -58,14 +58,8 @@ def record(row: Turn, steps: int | None = 0) -> Experiment:
         earlier=earlier,
         replies=turn.attempts[:steps],
         ending=(turn.status, turn.error) if steps is None else None,
-        results=[call for call in turn.calls if has_outcome(call)],
+        results=[call for call in turn.calls if call.has_outcome],
     )
-
-
-def has_outcome(call: state.Call) -> bool:
-    """As opposed to a call that the loop rejected or skipped, which must be judged anew."""
-    ran = call.started_at is not None and call.ended_at is not None
-    return ran or bool(call.recorded) or call.status == CallStatus.DENIED
 
 
 def _copy(turn: state.Turn) -> state.Turn:

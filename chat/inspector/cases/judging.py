@@ -11,7 +11,6 @@ from chat.agent.text import Json, to_json
 from chat.inspector.cases import patterns
 from chat.inspector.cases.schema import MAX_CHECKS, Checks, Wanted
 from chat.inspector.wording import one_line
-from chat.models.experiments import has_outcome
 
 SHORT = 60  # A model is unlikely to write a longer argument the same way twice.
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -66,7 +65,7 @@ def _asked(call: state.Call) -> Json:
 
 
 def _was_called(wanted: Wanted, turn: state.Turn) -> bool:
-    calls = filter(has_outcome, _calls_of(wanted, turn))
+    calls = (call for call in _calls_of(wanted, turn) if call.has_outcome)
     return any(_fits(wanted.arguments, _asked(call)) for call in calls)
 
 
@@ -85,7 +84,7 @@ def _fits(wanted: Any, given: Any) -> bool:
 def _missing(wanted: Wanted, turn: state.Turn) -> str:
     sentence = f"It did not call {wanted}."
     for call in _calls_of(wanted, turn)[-1:]:
-        if has_outcome(call):
+        if call.has_outcome:
             return f"{sentence} It used {one_line(to_json(_asked(call)))}."
         return f"{sentence} Its attempt was rejected: {one_line(call.result)}"
     return sentence
@@ -93,7 +92,7 @@ def _missing(wanted: Wanted, turn: state.Turn) -> str:
 
 def prefill(turn: state.Turn) -> Checks:
     """With room for a model that words things differently."""
-    calls = list(filter(has_outcome, turn.calls))
+    calls = [call for call in turn.calls if call.has_outcome]
     called = {str(wanted): wanted for wanted in map(_wanted, calls)}
     tokens = state.Usage.of(turn.steps).tokens
     # Steps that a fork played back cost nothing, and would cost something in the case.
