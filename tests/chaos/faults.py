@@ -28,7 +28,7 @@ class Faults:
         self.mode = "cluster" if site.postgres else "sqlite"
         self.targets = {"web": webs, "worker": workers}
         self.targets |= {"postgres": [site.postgres], "redis": [site.redis]}
-        self.done = Counter()
+        self.done, self.under_way = Counter(), False
 
     def plan(self, count):
         kinds = ROUNDS[self.mode]
@@ -47,6 +47,7 @@ class Faults:
         if noun == "worker":
             victim = next((each for each in candidates if each.child.pid == busy), victim)
         time.sleep(delay)
+        self.under_way = True
         match verb:
             case "drop":
                 self.drop_sockets()
@@ -62,6 +63,7 @@ class Faults:
                 time.sleep(pause)
                 victim.start()
         self.done[fault] += 1
+        self.under_way = False
 
     def _next_effect(self):
         """Wait until a side effect starts, so that there is work to hit. Return its process."""

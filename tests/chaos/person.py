@@ -45,9 +45,9 @@ class Diary:
 
 
 class Person:
-    def __init__(self, page, url, diary, rng, patience):
+    def __init__(self, page, url, diary, faults, rng, patience):
         self.page, self.url, self.diary, self.rng, self.patience = page, url, diary, rng, patience
-        self._lost_scripts = []
+        self.faults, self._lost_scripts = faults, []
         page.on("requestfailed", lambda request: self._note_failure(request))
         page.on("pageerror", lambda error: self._note_script_error(error))
 
@@ -65,15 +65,23 @@ class Person:
             for _ in range(self.rng.randint(1, 8)):
                 question = script.question(next(self.diary.numbers), self.rng)
                 self.diary.asked.append(question)
-                try:
-                    async with asyncio.timeout(self.patience):
-                        await self._see_through(question)
-                except TimeoutError:
-                    self.diary.stuck.append(question)
+                ended = await self._in_time(self._see_through(question))
+                if not ended or finished():
                     break
-                if finished():
-                    break
-            await self._compare_with_reloaded()
+            if ended:
+                await self._compare_with_reloaded()
+            else:
+                self.diary.stuck.append(question)
+
+    async def _in_time(self, work):
+        """Time does not count while a fault is keeping a process down."""
+        task, waited = asyncio.ensure_future(work), 0
+        while waited < self.patience and not (await asyncio.wait([task], timeout=1))[0]:
+            waited += not self.faults.under_way
+        if task.cancel():
+            return False
+        task.result()
+        return True
 
     async def _see_through(self, question):
         stop_at = time.monotonic() + self.rng.uniform(0.1, 2)

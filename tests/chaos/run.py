@@ -76,7 +76,7 @@ async def storm(site, webs, workers, options):
             [{"name": "agentsite_session", "value": key, "url": balancer.url}]
         )
         page = await context.new_page()
-        await Person(page, balancer.url, diary, rng, options.patience).chat_until(finished)
+        await Person(page, balancer.url, diary, faults, rng, options.patience).chat_until(finished)
 
     loop, diary = asyncio.get_running_loop(), Diary()
     keys = [person.session.session_key for person in site.sign_in(options.people)]
@@ -99,7 +99,7 @@ def parse(arguments):
     parser.add_argument("--turns", type=int, default=500, help="at least; more while faults remain")
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--people", type=int, default=10)
-    parser.add_argument("--patience", type=float, default=120, help="seconds until a turn is stuck")
+    parser.add_argument("--patience", type=float, default=60, help="calm seconds until stuck")
     parser.add_argument("--sqlite", action="store_true", help="one `serve` on SQLite")
     options = parser.parse_args(arguments)
     if reason := missing(options.sqlite):
