@@ -29,13 +29,14 @@ def readable_turns(request: HttpRequest) -> QuerySet[Turn]:
 
 def read_turn(request: HttpRequest, turn_id: int, what: str = "turn") -> Turn:
     turn = get_object_or_404(readable_turns(request), pk=turn_id)
-    log(request, [turn.owner_id], what, str(turn.pk))
+    log(request, _owners([turn]), what, str(turn.pk))
     return turn
 
 
 def read_conversation(request: HttpRequest, key: UUID, what: str = "conversation") -> Conversation:
     conversation = get_object_or_404(Conversation.objects.filter(_readable(request)), key=key)
-    log(request, [conversation.owner_id], what, str(conversation.key))
+    quoted = _quoted([conversation.pk] if conversation.kind else [])
+    log(request, [conversation.owner_id, *quoted], what, str(conversation.key))
     return conversation
 
 
@@ -47,9 +48,24 @@ def log_listing(request: HttpRequest, turns: Iterable[Turn], what: str) -> None:
     if not may_read_all(request.user):
         return
     if isinstance(turns, QuerySet) and not turns.query.is_sliced:
-        log(request, turns.order_by().values_list("owner_id", flat=True).distinct(), what)
+        owners = turns.order_by().values_list("owner_id", flat=True).distinct()
+        experiments = turns.exclude(kind="").values_list("conversation_id", flat=True)
+        log(request, [*owners, *_quoted(experiments)], what)
     else:
-        log(request, [turn.owner_id for turn in turns], what)
+        log(request, _owners(list(turns)), what)
+
+
+def _owners(turns: list[Turn]) -> list[int | None]:
+    experiments = [turn.conversation_id for turn in turns if turn.kind]
+    return [*(turn.owner_id for turn in turns), *_quoted(experiments)]
+
+
+def _quoted(experiments: Iterable[int]) -> set[int | None]:
+    """An experiment's conversation repeats its source, whose owner is therefore read too."""
+    rows = Conversation.objects.filter(pk__in=experiments, source__isnull=False)
+    found = set(rows.values_list("source__owner_id", "source__kind", "source__conversation_id"))
+    further = [conversation_id for _, kind, conversation_id in found if kind]
+    return {owner_id for owner_id, *_ in found} | (_quoted(further) if further else set())
 
 
 def _readable(request: HttpRequest) -> Q:

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
 
-from chat.models import Turn
+from chat.models import Read, Turn
 from tests.inspector.forks.forking import fork, marks
 from tests.support.model import says
 from tools_app.models import ToolPolicy
@@ -92,3 +92,20 @@ def test_a_missing_or_live_turn_is_refused(alice):
     ]:
         with pytest.raises(CommandError, match=error):
             call_command("replay", *arguments)
+
+
+def test_reading_a_replay_of_a_replay_is_logged_as_reading_the_original(rome, root, replay):
+    replay(rome, "--offline")
+    replay(Turn.objects.latest("id"), "--offline")
+    made = Turn.objects.latest("id")
+
+    for url in (
+        made.get_absolute_url(),
+        f"/traces/conversations/{made.conversation.key}/",
+        f"/traces/{made.pk}/export.json",
+        "/traces/?kind=replay",
+        "/traces/turns.csv?kind=replay",
+    ):
+        Read.objects.all().delete()
+        assert root.get(url).status_code == 200
+        assert list(Read.objects.values_list("reader", "owner")) == [("root", "alice")], url
