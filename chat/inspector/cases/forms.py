@@ -25,9 +25,6 @@ def _lines(text: str) -> str:
 
 
 class RunForm(forms.Form):
-    cases = forms.ModelMultipleChoiceField(
-        KeptCase.objects.none(), error_messages={"required": "Choose at least one case."}
-    )
     repeat = forms.IntegerField(label="Times each", initial=1, min_value=1, max_value=20)
     model = forms.CharField(
         required=False, max_length=200, widget=forms.TextInput({"placeholder": "The site's"})
@@ -35,7 +32,13 @@ class RunForm(forms.Form):
 
     def __init__(self, data: Any, cases: QuerySet[KeptCase], user_id: int | None) -> None:
         super().__init__(data, label_suffix="")
-        self.fields["cases"].queryset = cases  # type: ignore[attr-defined]
+        # Django's own field for rows would put any number in a query, however large.
+        by_number = {str(case.pk): case for case in cases}
+        self.fields["cases"] = forms.TypedMultipleChoiceField(
+            choices={number: case.name for number, case in by_number.items()},
+            coerce=by_number.get,
+            error_messages={"required": "Choose at least one case."},
+        )
         self.fields["system_prompt"] = _text("System prompt", settings.AGENTSITE_SYSTEM_PROMPT, 6)
         self._tools = {f"tool-{name}": offer for name, offer in policy.offered(user_id).items()}
         for field, offer in self._tools.items():

@@ -3,7 +3,7 @@
 import hashlib
 
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -83,7 +83,8 @@ def compare(request: HttpRequest, left_id: int, right_id: int) -> HttpResponse:
 @require_safe
 def changes(request: HttpRequest, left_id: int, right_id: int, version: int) -> HttpResponse:
     """The comparison again, unless the page that polls is up to date."""
-    both = access.readable_turns(request).filter(pk__in=[left_id, right_id])
+    # Not `pk__in`, which overflows on a number that no column can hold.
+    both = access.readable_turns(request).filter(Q(pk=left_id) | Q(pk=right_id))
     versions = dict(both.values_list("pk", "version"))
     if versions.keys() == {left_id, right_id} and versions[left_id] + versions[right_id] == version:
         return HttpResponse(status=204)

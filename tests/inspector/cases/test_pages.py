@@ -118,3 +118,11 @@ def test_a_run_waits_for_room_and_can_be_stopped(product, runner, monkeypatch, m
 
     assert "2 of 2 passed" in runner.post(url).text
     assert list(evals.all()) == ["completed"] * 2 + ["stopped"] * 2
+
+
+@pytest.mark.parametrize("chosen", ["9" * 30, "x", "\0"])
+def test_choosing_what_is_no_case_is_refused(product, alice, chosen):
+    keep(alice, product)
+    grant(alice, "run_cases")
+
+    assert alice.post(CASES, {"cases": chosen, "repeat": 1}).status_code == 400

@@ -64,3 +64,19 @@ def test_a_collector_gets_no_experiments(alice, rome, monkeypatch):
     otel.export_turns([rome, made])
 
     assert queued == [rome.pk]
+
+
+def test_a_number_too_large_for_the_database_is_not_found(alice, rome):
+    huge = "9" * 30
+    for path in (
+        f"{huge}/compare/{rome.pk}/since/0/",
+        f"{rome.pk}/compare/{huge}/since/0/",
+        f"{rome.pk}/compare/{huge}/",
+        f"{huge}/since/0/",
+        f"{huge}/fork/",
+        f"{rome.pk}/steps/{huge}/",
+        f"{rome.pk}/calls/{huge}/",
+        f"cases/{huge}/",
+        f"cases/runs/{huge}/",
+    ):
+        assert alice.get(f"/traces/{path}").status_code == 404, path
