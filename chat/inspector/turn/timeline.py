@@ -21,8 +21,6 @@ QUIET = (StepStatus.DONE, CallStatus.OK)  # These need no badge.
 
 @dataclass
 class Row:
-    """Its figures are text already, because a template formats numbers slowly."""
-
     kind: str
     anchor: str
     name: str

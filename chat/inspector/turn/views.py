@@ -11,7 +11,9 @@ from django.views.decorators.cache import never_cache
 from chat.inspector import access, findings
 from chat.inspector.findings.evidence import gather
 from chat.inspector.forks import relatives
+from chat.inspector.search import TOOL_OUTCOMES
 from chat.inspector.turn import conversation as history
+from chat.inspector.turn import markup
 from chat.inspector.turn.growth import Growth
 from chat.inspector.turn.messages import Messages
 from chat.inspector.turn.timeline import Timeline
@@ -38,13 +40,15 @@ def _trace(request: HttpRequest, turn_id: int) -> dict[str, object]:
     # From the rows on show, so that a running turn has findings too.
     found, growth = findings.examine(evidence), Growth(evidence)
     messages = Messages(evidence, turn.attempts[-1]) if turn.attempts else None
+    timeline = Timeline(evidence, found, growth.tool_colours)
     return {
         "row": row,
         "turn": turn,
         "findings": [(findings.KINDS[finding.kind], finding) for finding in found],
         "growth": growth,
-        "timeline": Timeline(evidence, found, growth.tool_colours),
-        "failed_calls": sum(call.status == "error" for call in turn.calls),
+        "timeline": timeline,
+        "timeline_rows": markup.rows(timeline.rows),
+        "failed_calls": sum(call.status in TOOL_OUTCOMES["failed_tool"] for call in turn.calls),
         "abandoned": len(turn.attempts) - len(turn.steps),
         "played_back": sum(step.recorded for step in turn.attempts),
         "source_id": row.conversation.source_id,

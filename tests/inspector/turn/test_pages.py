@@ -248,3 +248,10 @@ def test_the_clock_keeps_order_even_if_machines_disagree(work, end, asked):
     places = [0, *map(Clock(at(0), work, end).place, sorted(asked)), 100]
 
     assert places == sorted(places)
+
+
+def test_a_call_with_an_unknown_outcome_counts_as_failed_as_in_the_list(run, alice):
+    turn = run(*reads([-1, 1, 2]), DONE)
+    ToolCall.objects.filter(pk=turn.tool_calls.latest("id").pk).update(status="unknown")
+
+    assert "Tool calls 3 2 failed" in words(alice.text(turn.get_absolute_url()))
