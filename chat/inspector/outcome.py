@@ -4,13 +4,12 @@ import json
 
 from chat.agent import state
 from chat.agent.text import Json
-from chat.models import Turn, records, requests
+from chat.inspector.forks import sent
+from chat.models import Turn, records
 
 
 def outcome(row: Turn) -> Json:
     [turn] = records.load([row])
-    rows = row.attempts.only("turn_id", "request_hash").in_bulk([step.id for step in turn.steps])
-    sent = requests.rebuild(row.conversation_id, [rows[step.id] for step in turn.steps])
     return {
         "id": turn.id,
         "status": turn.status,
@@ -24,7 +23,7 @@ def outcome(row: Turn) -> Json:
                 "usage": vars(step.usage),
                 "tool_calls": [_call(call) for call in step.calls],
             }
-            for step, request in zip(turn.steps, sent, strict=True)
+            for step, request in zip(turn.steps, sent.load(row, turn), strict=True)
         ],
     }
 

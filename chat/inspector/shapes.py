@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Case, TextField, When
 
-from chat.models import Piece, Step, Turn
+from chat.models import Piece, Step, Turn, requests
 
 SYSTEM, SCHEMAS, HISTORY = "System prompt", "Tool schemas", "History"
 SOURCES = {"system": SYSTEM, "tools": SCHEMAS, "user": HISTORY, "assistant": HISTORY}
@@ -61,36 +61,22 @@ class Shape:
         return Shape(self.pieces[:shared] + added, shared, dropped, sizes)
 
 
-Link = tuple[int | None, int, list[str]]  # See Step.base_id, shared and added.
-
-
 def load(rows: Sequence[Turn]) -> dict[int, Shape]:
     """The shapes of these turns' steps, by step id, in three queries."""
     conversations, turn_ids = {row.conversation_id for row in rows}, {row.pk for row in rows}
     steps = Step.objects.filter(turn__conversation_id__in=conversations).order_by("id")
     found = list(steps.values_list("id", "turn_id", "base_id", "shared", "added"))
-    links = {step_id: (base, shared, added.split()) for step_id, _, base, shared, added in found}
-    outlines = _outlines(conversations, {key for *_, keys in links.values() for key in keys})
+    links = {step_id: (base, shared, added) for step_id, _, base, shared, added in found}
+    outlines = _outlines(conversations, {key for *_, added in found for key in added.split()})
 
     shapes: dict[int, Shape] = {}
     for step_id in (step_id for step_id, turn_id, *_ in found if turn_id in turn_ids):
         base_id, shared, added = links[step_id]
         base = shapes.get(base_id or 0) or Shape().followed_by(
-            0, [outlines[key] for key in _keys(links, base_id)]
+            0, [outlines[key] for key in requests.keys_of(links, base_id)]
         )
-        shapes[step_id] = base.followed_by(shared, [outlines[key] for key in added])
+        shapes[step_id] = base.followed_by(shared, [outlines[key] for key in added.split()])
     return shapes
-
-
-def _keys(links: dict[int, Link], step_id: int | None) -> list[str]:
-    chain = []
-    while step_id is not None:
-        step_id, shared, added = links[step_id]
-        chain.append((shared, added))
-    keys: list[str] = []
-    for shared, added in reversed(chain):
-        keys[shared:] = added
-    return keys
 
 
 def _outlines(conversations: set[int], keys: set[str]) -> dict[str, Outline]:

@@ -34,6 +34,7 @@ HOMES: dict[str, tuple[type[models.Model], str]] = {
     "arguments": (ToolCall, "arguments"),
     "result": (ToolCall, "result"),
 }
+Link = tuple[int | None, int, str]  # See Step.base_id, shared and added.
 
 
 @dataclass(frozen=True)
@@ -88,14 +89,18 @@ class Chain:
         self._links = {step_id: (base, shared, added) for step_id, base, shared, added in rows}
 
     def keys(self, step_id: int | None) -> list[str]:
-        links = []
-        while step_id is not None:
-            step_id, shared, added = self._links[step_id]
-            links.append((shared, added))
-        keys: list[str] = []
-        for shared, added in reversed(links):
-            keys[shared:] = added.split()
-        return keys
+        return keys_of(self._links, step_id)
+
+
+def keys_of(links: dict[int, Link], step_id: int | None) -> list[str]:
+    chain = []
+    while step_id is not None:
+        step_id, shared, added = links[step_id]
+        chain.append((shared, added))
+    keys: list[str] = []
+    for shared, added in reversed(chain):
+        keys[shared:] = added.split()
+    return keys
 
 
 def rebuild(conversation_id: int, steps: Iterable[Step]) -> list[SentRequest]:
