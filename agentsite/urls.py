@@ -17,6 +17,13 @@ urlpatterns = [
         auth.LoginView.as_view(extra_context={"has_accounts": lambda: User.objects.exists()}),
         name="login",
     ),
+    path(
+        "accounts/password/",
+        auth.PasswordChangeView.as_view(
+            template_name="registration/password.html", success_url="/"
+        ),
+        name="password",
+    ),
     path("accounts/logout/", auth.LogoutView.as_view(), name="logout"),
     path("accounts/first/<token>/", first_admin.create, name="first_admin"),
     path("healthz", health.healthz),

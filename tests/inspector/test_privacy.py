@@ -23,7 +23,7 @@ from tools_app import tool
 SECRET = "zanzibar"
 # What each address is. A new one fails the first test until it is named here.
 PUBLIC = {"login", "first_admin", "healthz"}
-PERSONAL = {"chat", "older_conversations", "logout"}
+PERSONAL = {"chat", "older_conversations", "logout", "password"}
 LISTS = {"traces", "traces_csv", "usage", "cases"}
 TRACES = {"trace", "trace_changes", "conversation_trace", "export_turn", "export_conversation"}
 TRACES |= {"step", "exact_request", "as_curl", "messages", "message", "call"}

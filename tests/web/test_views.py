@@ -48,3 +48,14 @@ def test_the_first_admin_link_works_once_and_only_as_printed(db, client):
 
     assert list(User.objects.values_list("username", "is_superuser")) == [("ada", True)]
     assert first_admin.path_if_needed() == ""
+
+
+def test_anyone_can_change_their_own_password(alice):
+    alice.user.set_password("the one an admin picked")
+    alice.user.save()
+    alice.force_login(alice.user)
+    new = dict.fromkeys(["new_password1", "new_password2"], "a long passphrase")
+
+    alice.post("/accounts/password/", {"old_password": "the one an admin picked", **new})
+
+    assert User.objects.get().check_password("a long passphrase")
