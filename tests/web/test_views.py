@@ -25,7 +25,7 @@ def test_a_long_conversation_loads_in_pages(alice, model, monkeypatch):
     while url:
         html = alice.text(url)
         pages.append(re.findall(r'class="question".*?Question (\d)', html))
-        url = "".join(re.findall(r'hx-get="(/c/[^"]+)"', html))
+        url = "".join(re.findall(r'hx-get="(/c/[^"]+/before/[^"]+)"', html))
 
     assert pages == [["3", "4"], ["1", "2"], ["0"]]
 
