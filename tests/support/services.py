@@ -76,6 +76,7 @@ class Postgres(Process):
 def run_on_postgres(command):
     with tempfile.TemporaryDirectory() as folder:
         server = Postgres(Path(folder))
+        server.command += ["-c", "fsync=off"]  # Each test empties every table.
         try:
             return subprocess.call(
                 command, env=os.environ | {"TEST_DATABASE_URL": server.start().url}
