@@ -15,8 +15,10 @@
     const nodes = parseNodes(html);
     const source = nodes[0]?.nodeName === "P" ? nodes[0] : (inner(nodes[0]) ?? nodes[0]);
     const tag = source?.localName;
+    // A table with no rows yet is only the header that was repeated to reopen it.
+    const repeated = joins && tag === "table";
     let target = null;
-    if (joins && tag && draft.last) {
+    if (joins && tag && !repeated && draft.last) {
       target = draft.last.matches(tag) ? draft.last : [...draft.last.querySelectorAll(tag)].pop();
     }
     if (draft.joined && draft.joined.target !== target) {
@@ -28,8 +30,6 @@
       if (tag === "p") source.prepend(" ");
       morphChildren(target, [...source.childNodes], draft.joined.keep);
     }
-    // A table with no rows yet is only the header that was repeated to reopen it.
-    const repeated = joins && tag === "table";
     morphChildren(draft.prose, nodes.slice(target || repeated ? 2 : 0), draft.keep);
     if (sealed) {
       const { childNodes, lastElementChild } = draft.prose;
