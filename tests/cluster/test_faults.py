@@ -104,7 +104,7 @@ def test_a_worker_frozen_inside_a_transaction_loses_its_locks_and_not_the_turn(c
     with psycopg.connect(cluster.env["AGENTSITE_DATABASE_URL"]) as blocker:
         blocker.execute("LOCK chat_toolcall IN SHARE MODE")
         cluster.ledger.with_suffix(".hold").unlink()
-        blocked = "wait_event = 'relation' AND query LIKE 'UPDATE \"chat_toolcall\"%'"
+        blocked = "wait_event = 'relation' AND query LIKE 'UPDATE chat_toolcall %'"
         [(session,)] = wait_for(lambda: cluster.sql(sessions + blocked))
         worker.signal(signal.SIGSTOP)
     wait_for(lambda: not cluster.sql(f"{sessions} pid = {session}"))
