@@ -62,7 +62,7 @@ class BatchWorker(Worker):
 
     async def _work_through(self, jobs: Iterator[Job]) -> None:
         while not self._interrupted.is_set() and (job := next(jobs, None)):
-            until = leases.expiry(self.lease_seconds)
+            until = await database.read(leases.expiry, self.lease_seconds)
             try:
                 start = partial(job.start, pinned=True, worker=self.name, lease_until=until)
                 row = await database.write(start)

@@ -51,17 +51,17 @@ class Queue:
             chosen.append(row[0])
             held[row[1]] += 1
             self._served[row[1]] = next(self._clock)
-        return take(chosen, self.worker, LEASE_SECONDS)
+        # A row that another transaction holds is being dealt with, and the next poll will see.
+        return take(chosen, self.worker, LEASE_SECONDS, skip_locked=True)
 
 
-def take(ids: list[int], worker: str, seconds: float) -> list[Turn]:
+def take(ids: list[int], worker: str, seconds: float, skip_locked: bool = False) -> list[Turn]:
     """Claim those of these turns that are still queued."""
     if not ids:
         return []
     with transaction.atomic():
-        # A row that another transaction holds is being dealt with.
         queued = f"WHERE id IN ({sql.marks(ids)}) AND status = 'queued' ORDER BY id "
-        rows = sql.select(Turn, "*", queued + sql.for_update(skip_locked=True), ids)
+        rows = sql.select(Turn, "*", queued + sql.for_update(skip_locked=skip_locked), ids)
         lease = {"status": TurnStatus.RUNNING, "worker": worker, "lease_until": expiry(seconds)}
         for row in rows:
             sql.update(Turn, lease, ["fence", "version"], id=row.pk)

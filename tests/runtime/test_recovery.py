@@ -1,9 +1,10 @@
 import asyncio
 import itertools
 import threading
+import time
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, transaction
 
 from chat import actions, database
 from chat.agent.status import OPEN
@@ -116,6 +117,23 @@ def test_a_worker_that_lost_its_turn_can_write_nothing(alice):
 
     assert leases.renew("old", [turn.pk], 60, {}) == {}
     assert list(Turn.objects.values()) == before
+
+
+def test_a_command_takes_its_turn_although_a_renewal_holds_the_row(alice):
+    turn, held = alice.ask("Hi"), threading.Event()
+
+    @transaction.atomic
+    def renew_slowly():
+        Turn.objects.update(lease_until=leases.expiry(60))
+        held.set()
+        time.sleep(0.2)
+
+    async def race():
+        renewing = asyncio.ensure_future(database.write(renew_slowly))
+        await asyncio.to_thread(held.wait, 10)
+        return (await asyncio.gather(database.read(claim, turn), renewing))[0]
+
+    assert asyncio.run(race()) == turn
 
 
 def test_a_turn_that_keeps_killing_workers_is_ended(alice):

@@ -62,7 +62,8 @@ def test_offline_sends_nothing_and_shows_the_first_difference(alice, rome, model
     assert status == 1 and "step 1 differs, first in message 1 (system)" in out
     assert '  + {"role":"system","content":"Be brief."}' in out
     offline = Turn.objects.latest("id")
-    assert (replay(made, "--offline")[0], len(model.bodies)) == (0, sent)
+    assert replay(made, "--offline") == (0, "Every request is the same, byte for byte (3).\n")
+    assert len(model.bodies) == sent
     assert offline.step_count == 3 and offline.tokens == 0
 
 
