@@ -132,7 +132,7 @@ def test_sigterm_lets_a_side_effect_finish_and_hands_the_turn_over(cluster, page
 def test_sigterm_with_a_request_under_way_ends_the_process(cluster, page):
     with psycopg.connect(cluster.env["AGENTSITE_DATABASE_URL"]) as blocker:
         blocker.execute("LOCK auth_user")
-        page.evaluate("() => void fetch('/conversations/')")
+        page.evaluate("() => void fetch('/conversations/').catch(() => {})")
         blocked = "wait_event = 'relation' AND query LIKE '%password%'"
         wait_for(lambda: cluster.sql(f"SELECT 1 FROM pg_stat_activity WHERE {blocked}"))
         cluster.web.signal(signal.SIGTERM)
