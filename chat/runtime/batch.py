@@ -1,21 +1,15 @@
 """Run many unattended turns in this process, for `eval`. No other worker ever takes one over."""
 
 import asyncio
-import signal
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from chat import actions, database, events
 from chat.events import hub
-from chat.events.bridge import carry_events
 from chat.models import Turn
-from chat.runtime import leases
-from chat.runtime.worker import Worker
-
-SIGNALS = signal.SIGINT, signal.SIGTERM
+from chat.runtime import leases, pinned
 
 
 class Job(NamedTuple):
@@ -29,35 +23,19 @@ class Job(NamedTuple):
 def run_many(jobs: Iterable[Job], at_once: int, watch: Callable[[events.Event], None]) -> bool:
     """Return False if a signal came. The turns that were under way are then stopped."""
     leases.recover_pinned()
-    handlers = {number: signal.getsignal(number) for number in SIGNALS}
-    try:
-        return asyncio.run(BatchWorker(watch).finish(iter(jobs), at_once))
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    return pinned.run(BatchWorker(watch).finish(iter(jobs), at_once))
 
 
-class BatchWorker(Worker):
-    lease_seconds = leases.PINNED_LEASE_SECONDS
-
+class BatchWorker(pinned.PinnedWorker):
     def __init__(self, watch: Callable[[events.Event], None]) -> None:
         super().__init__(uuid.uuid4().hex)
-        self._watch, self._interrupted = watch, asyncio.Event()
+        self._watch = watch
         self._live: set[int] = set()
 
     async def finish(self, jobs: Iterator[Job], at_once: int) -> bool:
-        loop = asyncio.get_running_loop()
-        for number in SIGNALS:
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._interrupted.set))
-        chores = [asyncio.create_task(c) for c in (self.attend(), carry_events(), self._stop())]
-        try:
-            async with asyncio.TaskGroup() as lanes:
-                for _ in range(at_once):
-                    lanes.create_task(self._work_through(jobs))
-        finally:
-            for chore in chores:
-                chore.cancel()
-            await self.providers.close()
+        async with self.at_work(self._live), asyncio.TaskGroup() as lanes:
+            for _ in range(at_once):
+                lanes.create_task(self._work_through(jobs))
         return not self._interrupted.is_set()
 
     async def _work_through(self, jobs: Iterator[Job]) -> None:
@@ -89,9 +67,3 @@ class BatchWorker(Worker):
         finally:
             self._live.remove(row.pk)
             await database.write(actions.stop, row.pk)  # In case it did not end.
-
-    async def _stop(self) -> None:
-        await self._interrupted.wait()
-        for turn_id in list(self._live):
-            with suppress(Turn.DoesNotExist):
-                await database.write(actions.stop, turn_id)

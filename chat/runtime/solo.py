@@ -1,7 +1,5 @@
 """Run one turn in this process, for `ask`. No other worker ever takes it over."""
 
-import asyncio
-import signal
 import uuid
 from collections.abc import Callable
 
@@ -9,11 +7,9 @@ from chat import actions, database, events
 from chat.agent.state import Limits
 from chat.agent.status import CallStatus, TurnStatus
 from chat.events import hub
-from chat.events.bridge import carry_events
 from chat.models import ToolCall, Turn
-from chat.runtime import leases
+from chat.runtime import leases, pinned
 from chat.runtime.terminal import Terminal
-from chat.runtime.worker import Worker
 
 
 def run_alone(start: Callable[..., Turn], limits: Limits, terminal: Terminal) -> Turn:
@@ -21,38 +17,24 @@ def run_alone(start: Callable[..., Turn], limits: Limits, terminal: Terminal) ->
     leases.recover_pinned()
     name = uuid.uuid4().hex
     row = start(pinned=True, worker=name, lease_until=leases.expiry(SoloWorker.lease_seconds))
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        asyncio.run(SoloWorker(name, row, limits, terminal).finish())
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+    pinned.run(SoloWorker(name, row, limits, terminal).finish())
     row.refresh_from_db()
     return row
 
 
-class SoloWorker(Worker):
-    lease_seconds = leases.PINNED_LEASE_SECONDS
-
+class SoloWorker(pinned.PinnedWorker):
     def __init__(self, name: str, row: Turn, limits: Limits, terminal: Terminal) -> None:
         super().__init__(name)
         self.limits, self._row, self._terminal = limits, row, terminal
-        self._interrupted = asyncio.Event()
 
     async def finish(self) -> None:
-        loop = asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._interrupted.set))
-        jobs = [asyncio.create_task(job) for job in (self.attend(), carry_events(), self._stop())]
         topic = events.topic(self._row.owner_id, self._row.conversation.key)
-        try:
-            with hub.listening(topic, self._show):
-                await self._run_to_the_end()
-        finally:
-            await database.write(actions.stop, self._row.pk)  # In case it did not end.
-            for job in jobs:
-                job.cancel()
-            await self.providers.close()
+        async with self.at_work([self._row.pk]):
+            try:
+                with hub.listening(topic, self._show):
+                    await self._run_to_the_end()
+            finally:
+                await database.write(actions.stop, self._row.pk)  # In case it did not end.
 
     async def _run_to_the_end(self) -> None:
         ids = [self._row.pk]
@@ -74,10 +56,6 @@ class SoloWorker(Worker):
                 await database.write(actions.deny, call, self._terminal.decider, reason)
         except actions.Conflict:
             return  # Its owner was quicker, in a browser.
-
-    async def _stop(self) -> None:
-        await self._interrupted.wait()
-        await database.write(actions.stop, self._row.pk)
 
     def _waiting_calls(self) -> list[ToolCall]:
         calls = self._row.tool_calls.filter(turn__status=TurnStatus.WAITING)
